@@ -1,0 +1,1 @@
+"""The parts of `peers.py` that run in the project's own environment."""

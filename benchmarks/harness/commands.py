@@ -1,0 +1,27 @@
+"""The command that starts each contender's worker."""
+
+import sys
+from pathlib import Path
+
+from . import environments
+from .environments import SCRIPTS, exported_network, python_of
+from .huge import write_huge
+from .rows import MEDIAPIPE, SMSNET, Contender
+
+SMSNET_JOBS = {"person": "boxes", "photo": "detect", "video": "track", "crowd": "track"}
+
+
+def worker_command(contender: Contender, pictures: Path, cache: Path) -> list[str | Path]:
+    """Installs, exports or writes whatever the worker needs and does not have yet."""
+    if contender.runtime == MEDIAPIPE:
+        return [python_of(environments.MEDIAPIPE, cache), SCRIPTS / "mediapipe_worker.py", pictures]
+    if contender.runtime != SMSNET:
+        network = exported_network(contender.model, cache)
+        python = python_of(environments.RUNTIMES, cache)
+        return [python, SCRIPTS / "network_worker.py", contender.runtime, network]
+    model: str | Path = contender.model
+    if model == "huge":
+        model = write_huge(pictures.with_name("huge.safetensors"))
+    job = SMSNET_JOBS[contender.scene]
+    exact = ["--exact"] if contender.exact else []
+    return [sys.executable, SCRIPTS / "smsnet_worker.py", job, pictures, model, *exact]

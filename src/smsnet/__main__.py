@@ -1,0 +1,3 @@
+from smsnet.cli.main import main
+
+main()

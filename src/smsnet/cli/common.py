@@ -1,0 +1,42 @@
+"""Options and output that the commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+ModelOption = Annotated[str, typer.Option("--model", "-m", help="tiny, small, large, or the path of a model file.")]
+DetectorOption = Annotated[
+    str, typer.Option(help="A detector's model file, in place of the shipped one.", show_default=False)
+]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use; by default all, up to eight.")]
+DeviceOption = Annotated[str | None, typer.Option(help="A PyTorch device, such as cuda or mps.")]
+BackendOption = Annotated[str, typer.Option(help="auto, fused (the CPU engine) or torch.")]
+ExactOption = Annotated[bool, typer.Option("--exact", help="Turn off the shortcuts that trade accuracy for speed.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def say(message: str) -> None:
+    """A line for the user, on standard error so that standard output holds only results."""
+    import sys
+
+    print(message, file=sys.stderr)
+
+
+def progress_bar() -> "Progress":
+    """A bar on standard error, shown only on a terminal. Descriptions are plain text, never markup."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )

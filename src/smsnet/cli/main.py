@@ -1,0 +1,32 @@
+"""The `smsnet` program."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from smsnet.cli.common import say
+from smsnet.errors import SmsnetError
+
+COMMANDS = ("predict", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
+
+app = typer.Typer(
+    help="Find people's joints in photos and clips.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.callback()(lambda: None)
+for name in COMMANDS:
+    if find_spec(f"smsnet.cli.{name}"):
+        app.command(name)(import_module(f"smsnet.cli.{name}").command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="smsnet")
+    except (SmsnetError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(1)

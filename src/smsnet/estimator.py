@@ -1,0 +1,103 @@
+"""Detect, crop, run, decode: the one path from a picture to its people."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from smsnet.backends import Backend, ModelSource, open_backend
+from smsnet.detection import detect_people
+from smsnet.errors import InputError
+from smsnet.geometry import HALF_PIXEL, checked_boxes, crop_transforms, transform_points, warp
+from smsnet.heatmaps import joint_scores, pose_scores
+from smsnet.media.photos import Photo, read_photo
+from smsnet.poses import Poses
+from smsnet.skeleton import Skeleton
+from smsnet.suppression import distinct_people, holds_a_person
+
+DEFAULT_THRESHOLD = 0.3
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class PoseEstimator:
+    """Finds people's joints in photos and clips. One estimator may be called from several threads.
+
+    Args:
+        model: "tiny", "small", "large", or the path of a model file.
+        threads: how many cores one call may use; by default all of them, up to eight.
+        detector: the path of a detector's model file, in place of the shipped one.
+        threshold: the least score of a detected box.
+        max_people: the most people to look for in one picture.
+        flip: also run each crop mirrored and average the two, at twice the time.
+        exact: turn off every shortcut that trades a little accuracy for speed.
+        backend: "fused" (the CPU engine), "torch", or "auto" for the first wherever it can run the model.
+        device: a PyTorch device such as "cuda" or "mps".
+    """
+
+    def __init__(
+        self,
+        model: ModelSource = "large",
+        threads: int | None = None,
+        *,
+        detector: ModelSource = "detector",
+        threshold: float = DEFAULT_THRESHOLD,
+        max_people: int = 100,
+        flip: bool = False,
+        exact: bool = False,
+        backend: str = "auto",
+        device: str | None = None,
+    ) -> None:
+        self.threads = min(usable_cores(), 8) if threads is None else threads
+        self.threshold, self.max_people, self.flip, self.exact = threshold, max_people, flip, exact
+        self._runtime: dict[str, Any] = {"backend": backend, "device": device, "threads": self.threads, "exact": exact}
+        self._detector_source = detector
+        self.backend = open_backend(model, "pose", **self._runtime)
+        assert self.backend.spec.skeleton is not None
+        self.skeleton: Skeleton = self.backend.spec.skeleton
+        if flip and not self.skeleton.can_mirror:
+            raise InputError("The flip test needs left and right pairs, and this model's skeleton has none.")
+
+    def __call__(self, photo: Photo, boxes: Any = None) -> Poses:
+        """The people in a photo: a path, bytes, a PIL image or an RGB array.
+
+        With `boxes` (rows of x1, y1, x2, y2) the detector is skipped, and there is one pose a box, in their order.
+        """
+        rgb = read_photo(photo)
+        if boxes is not None:
+            return self.locate(rgb, checked_boxes(boxes, (rgb.shape[0], rgb.shape[1])))
+        return self.confirm(rgb, self.detect(rgb))
+
+    def detect(self, rgb: np.ndarray) -> np.ndarray:
+        """Rows of x1, y1, x2, y2, score for an (H, W, 3) uint8 array. Some may hold nobody."""
+        return detect_people(self._detector, rgb, self.threshold, self.max_people)
+
+    def confirm(self, rgb: np.ndarray, detections: np.ndarray) -> Poses:
+        """The people in `detect`'s rows, the most confident first, without false boxes and duplicates."""
+        found, box_scores = self.locate(rgb, detections[:, :4]), detections[:, 4]
+        scored = Poses(found.keypoints, found.scores, found.boxes, found.confidence * box_scores, self.skeleton)
+        people = scored[holds_a_person(box_scores, found.confidence)]
+        people = people[distinct_people(people)]
+        return Poses(people.keypoints, people.scores, people.boxes, people.confidence, self.skeleton)
+
+    def locate(self, rgb: np.ndarray, boxes: np.ndarray, transforms: np.ndarray | None = None) -> Poses:
+        """One pose for each of the (N, 4) boxes, which are taken on trust. Its confidence is the pose's alone.
+
+        `transforms`, (N, 2, 3) maps from crop to picture, replace the usual crops: to turn them, for example.
+        """
+        if not len(boxes):
+            return Poses.empty(self.skeleton)
+        size = self.backend.spec.input_size
+        if transforms is None:
+            transforms = crop_transforms(boxes, size)
+        crops = np.stack([warp(rgb, transform, size) for transform in transforms])
+        joints = self.backend.joints(crops, self.skeleton.mirror if self.flip else None)
+        keypoints = transform_points(joints[..., :2] * size[::-1], transforms) - HALF_PIXEL
+        return Poses(keypoints, joint_scores(joints), boxes, pose_scores(joints), self.skeleton)
+
+    @cached_property
+    def _detector(self) -> Backend:
+        return open_backend(self._detector_source, "detector", **self._runtime)

@@ -1,0 +1,46 @@
+"""Between PyTorch modules and model files."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from smsnet.errors import InputError
+from smsnet.geometry import Size
+from smsnet.model_file import ModelFile, ModelSpec
+from smsnet.nn.detector import PersonDetector
+from smsnet.nn.pose import SMSNet
+from smsnet.nn.tracing import trace_blocks
+from smsnet.skeleton import Skeleton
+
+
+def to_model_file(
+    network: Any, input_size: Size, skeleton: Skeleton | None = None, provenance: dict[str, str] | None = None
+) -> ModelFile:
+    """A copy of the network's weights with all that is needed to run them. Its `write` saves it."""
+    spec = ModelSpec(
+        kind="detector" if isinstance(network, PersonDetector) else "pose",
+        architecture=dict(network.architecture),
+        input_size=input_size,
+        skeleton=skeleton,
+        provenance=provenance or {},
+        blocks=trace_blocks(network),
+    )
+    state = network.state_dict()
+    return ModelFile(
+        spec, {key: state[key].float().cpu().numpy().copy() for key in state if state[key].is_floating_point()}
+    )
+
+
+def load_network(model: ModelFile) -> nn.Module:
+    """The module that a model file describes, with its weights, in evaluation mode."""
+    try:
+        family = PersonDetector if model.spec.kind == "detector" else SMSNet
+        network = family(**model.spec.architecture, pretrained=False)
+        network.load_state_dict({key: torch.from_numpy(value) for key, value in model.weights.items()})
+    except (TypeError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{model.name}: the model is damaged: its weights do not fit its description ({cause})."
+        ) from None
+    return network.eval()

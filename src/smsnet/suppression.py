@@ -1,0 +1,32 @@
+"""Dropping detections that hold nobody, or somebody who is already counted."""
+
+import numpy as np
+
+from smsnet.geometry import box_areas, oks
+from smsnet.poses import Poses
+
+SURE_BOX = 0.5
+SURE_POSE = 0.6
+SAME_POSE = 0.9
+
+
+def holds_a_person(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
+    """A mask: a doubtful box counts only if a clear pose was found in it."""
+    return (box_scores >= SURE_BOX) | (pose_scores >= SURE_POSE)
+
+
+def distinct_people(poses: Poses) -> list[int]:
+    """Indices of the poses that do not repeat a more confident one, the most confident first."""
+    areas = box_areas(poses.boxes)
+    kept: list[int] = []
+    for index in np.argsort(-poses.confidence, kind="stable").tolist():
+        likeness = oks(
+            poses.keypoints[index],
+            poses.keypoints[kept],
+            (areas[index] + areas[kept]) / 2,
+            poses.skeleton.sigmas,
+            poses.scores[index],
+        )
+        if not (likeness > SAME_POSE).any():
+            kept.append(index)
+    return kept

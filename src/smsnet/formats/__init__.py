@@ -1,0 +1,1 @@
+"""Results as files: each format's writer beside its reader."""

@@ -1,0 +1,118 @@
+"""Finding the photos, clips, cameras and streams in what the user named."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from smsnet.errors import InputError
+from smsnet.media.ledger import Ledger
+from smsnet.media.photos import PHOTO_SUFFIXES
+
+CLIP_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv"}
+    | {".3gp", ".3g2", ".ogv", ".mxf", ".vob", ".asf", ".mjpeg", ".mjpg", ".h264", ".h265", ".hevc", ".y4m", ".dv"}
+)
+# Pictures that cannot be read. In a folder they are reported, where a text file is passed over.
+_UNREADABLE_SUFFIXES = frozenset(
+    {".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf", ".rw2", ".pef", ".srw", ".jxl", ".psd", ".exr"}
+)
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    path: Path
+    subfolder: str = ""
+    """Where it lies below the folder that was named. Its results are laid out alike."""
+
+
+@dataclass
+class Sources:
+    photos: list[SourceFile] = field(default_factory=list)
+    clips: list[SourceFile] = field(default_factory=list)
+    live: list[int | str] = field(default_factory=list)
+    """Cameras' indices and streams' URLs."""
+    problems: list[str] = field(default_factory=list)
+    """A message for each name that gave nothing."""
+
+
+def find_sources(names: Iterable[str | os.PathLike[str]]) -> Sources:
+    """Each file once, in natural order within a folder. Folders are searched to any depth.
+
+    Hidden files and smsnet's own results are passed over, unless such results are all that was named.
+    """
+    sources, paths = Sources(), list[Path]()
+    for name in map(os.fspath, names):
+        if name and os.path.exists(name) and not re.fullmatch(r"/dev/video\d+", name):  # noqa: PTH110 (never raises)
+            paths.append(Path(name))
+        elif camera := re.fullmatch(r"(?:/dev/video)?([0-9]{1,2})", name):
+            sources.live.append(int(camera[1]))
+        elif re.match(r"[a-zA-Z][\w+.-]+://", name):
+            sources.live.append(name)
+        elif matches := sorted(glob.glob(name), key=natural_order):  # noqa: PTH207 (Windows shells leave * to us)
+            paths.extend(map(Path, matches))
+        else:
+            sources.problems.append(f"{name}: no such file or folder.")
+
+    ledger = cache(Ledger)
+    paths = [path for path in paths if not ledger(path.parent).wrote(path.name)] or paths
+    seen: set[str] = set()
+    for path in paths:
+        if path.is_dir():
+            files = list(_search(path, path.resolve().name if len(paths) > 1 else "", sources.problems, set()))
+            if not files:
+                sources.problems.append(f"{path}: no photos or clips in this folder.")
+        else:
+            files = [SourceFile(path)]
+        for file in files:
+            if (place := os.path.abspath(file.path)) not in seen:  # noqa: PTH100 (links count as their own files)
+                seen.add(place)
+                _sort_in(file, sources)
+    return sources
+
+
+def find_photos(names: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The photos among files and folders, or an error if a name gives nothing."""
+    sources = find_sources(names)
+    if sources.problems:
+        raise InputError("\n".join(sources.problems))
+    if not sources.photos:
+        raise InputError("No photos were given. Name photos, or folders that hold some.")
+    return [photo.path for photo in sources.photos]
+
+
+def natural_order(name: str) -> list[str]:
+    """A sorting key that puts frame2 before frame10."""
+    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name]
+
+
+def _search(folder: Path, subfolder: str, problems: list[str], visited: set[Path]) -> Iterator[SourceFile]:
+    if (real := folder.resolve()) in visited:
+        return
+    visited.add(real)
+    try:
+        ledger = Ledger(folder)
+        entries = sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name))
+    except OSError as error:
+        problems.append(f"{folder}: {error.strerror}.")
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or ledger.wrote(entry.name):
+            continue
+        path = folder / entry.name
+        if os.path.isdir(path):  # noqa: PTH112 (never raises)
+            yield from _search(path, str(Path(subfolder, entry.name)), problems, visited)
+        elif any(path.suffix.lower() in known for known in (PHOTO_SUFFIXES, CLIP_SUFFIXES, _UNREADABLE_SUFFIXES)):
+            yield SourceFile(path, subfolder)
+
+
+def _sort_in(file: SourceFile, sources: Sources) -> None:
+    suffix = file.path.suffix.lower()
+    if suffix in _UNREADABLE_SUFFIXES:
+        sources.problems.append(f"{file.path}: {suffix} pictures are not supported. Export it as JPEG, PNG or HEIC.")
+    else:
+        (sources.clips if suffix in CLIP_SUFFIXES else sources.photos).append(file)

@@ -1,0 +1,81 @@
+"""Opening a video file or a stream with FFmpeg, which is told what it may reach."""
+
+import os
+from pathlib import Path
+from typing import TypeGuard
+
+import av
+from av.container import InputContainer
+
+from smsnet.errors import InputError
+
+TIMEOUT = 10.0
+"""Seconds of silence after which a stream counts as lost."""
+URL_SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "rtp", "srt", "tcp", "udp")
+_STREAM_OPTIONS = {
+    "protocol_whitelist": ",".join([*URL_SCHEMES, "tls", "crypto", "httpproxy"]),
+    "rtsp_flags": "prefer_tcp",
+    # By default FFmpeg studies a stream for five seconds before it gives the first frame.
+    "analyzeduration": "500000",
+}
+_TEXT_AS_VIDEO = {"tty", "bin", "xbin", "adf", "idf"}
+
+
+def is_url(source: object) -> TypeGuard[str]:
+    scheme, separator, _ = source.partition("://") if isinstance(source, str) else ("", "", "")
+    return bool(separator) and scheme.isalnum() and len(scheme) > 1
+
+
+def public_name(location: str | os.PathLike[str]) -> str:
+    """A path as it is, or a URL without the user, password and query, where cameras take their secrets."""
+    if not is_url(location):
+        return os.fspath(location)
+    scheme, _, rest = location.partition("://")
+    # People paste passwords unescaped, so all that comes before the last @ goes, whatever it holds.
+    before, _, address = rest.rpartition("@")
+    if "=" in before.partition("?")[2]:
+        address = before.partition("?")[0].rpartition("@")[2]
+    for separator in "?#&;":
+        address = address.partition(separator)[0]
+    if "=" in address:
+        address = address.partition("=")[0].rpartition("/")[0]
+    return f"{scheme}://{address}"
+
+
+def open_container(location: str | os.PathLike[str]) -> InputContainer:
+    """A file, which cannot lead FFmpeg to the network as a playlist would, or a URL, which cannot lead it to files."""
+    name = public_name(location)
+    try:
+        if is_url(location):
+            scheme, _, rest = location.partition("://")
+            if scheme.lower() not in URL_SCHEMES:
+                raise InputError(f"{name}: a stream's URL must start with one of {', '.join(URL_SCHEMES)}.")
+            url = f"{scheme.lower()}://{rest}"
+            return av.open(url, container_options=_STREAM_OPTIONS, timeout=TIMEOUT, metadata_errors="replace")
+        options = {"protocol_whitelist": "file", "pattern_type": "none"}
+        return av.open(f"file:{Path(location).absolute()}", container_options=options, metadata_errors="replace")
+    except (av.FFmpegError, OSError) as error:
+        if is_url(location) or isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
+            raise InputError(f"{name}: cannot be opened: {reason(error)}.") from None
+        raise InputError(
+            f"{name}: not a video in a supported format, or a recording that was cut off before it was finished."
+        ) from None
+
+
+def video_stream(container: InputContainer, name: str) -> av.VideoStream:
+    """The stream that a player would show. Cover art is not one."""
+    best = container.streams.best("video")
+    streams = [each for each in container.streams.video if not each.disposition & av.stream.Disposition.attached_pic]
+    if not streams or container.format.name in _TEXT_AS_VIDEO:
+        raise InputError(f"{name}: holds no video{', only sound' if container.streams.audio else ''}.")
+    stream = next((each for each in streams if each is best), streams[0])
+    if stream.codec_context is None:
+        raise InputError(f"{name}: there is no decoder for its video. Convert it to H.264.")
+    return stream
+
+
+def reason(error: Exception) -> str:
+    """FFmpeg's words for a fault, without the URL that its own message holds."""
+    if isinstance(error, av.ExitError):
+        return f"nothing came for {TIMEOUT:g} s"
+    return getattr(error, "strerror", None) or type(error).__name__

@@ -1,0 +1,170 @@
+"""The frames of a file or stream, each with its true time, and an error if they end too soon."""
+
+import heapq
+import itertools
+import logging
+import os
+import time
+from collections.abc import Iterator
+
+import av
+
+from smsnet.errors import InputError
+from smsnet.media.containers import is_url, open_container, public_name, reason, video_stream
+from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Picture, Pictures, VideoInfo
+from smsnet.media.upright import UprightConverter
+
+_STATE_THEIR_LENGTH = {"mov", "matroska", "avi", "flv", "asf"}
+_MOST_HELD_BYTES = 32_000_000
+_log = logging.getLogger(__name__)
+
+
+class Decoder:
+    """An open file or stream. Frames before `start` seconds are passed over, undecoded where possible."""
+
+    def __init__(self, location: str | os.PathLike[str], start: float, threads: int) -> None:
+        self._name, self._start = public_name(location), start
+        self._container = container = open_container(location)
+        try:
+            self._stream = stream = video_stream(container, self._name)
+            self._format = container.format.name.partition(",")[0]
+            self._live = is_url(location) and not container.duration and not self._has_a_size()
+            # Decoding several frames at once holds each back, which a live source cannot afford.
+            stream.codec_context.thread_type = "SLICE" if self._live else "AUTO"
+            stream.codec_context.thread_count = threads
+            self._fps = float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
+            self._origin: float | None = None
+            self._fault: str | None = None
+            self._passed_over = 0
+            self._frames = self._timed(self._decode())
+            self._first = next(self._frames, None)
+            if self._first is None:
+                raise InputError(f"{self._name}: no frame could be read: {self._fault or 'it is empty or damaged'}.")
+            self._upright = UprightConverter(self._first[1], stream.sample_aspect_ratio)
+            self.info = self._describe()
+        except BaseException:
+            container.close()
+            raise
+
+    def pictures(self) -> Pictures:
+        assert self._first is not None
+        frames, self._first = itertools.chain([self._first], self._frames), None
+        began, seconds = time.perf_counter(), 0.0
+        try:
+            for decoded, (seconds, frame) in enumerate(frames):
+                if self._live and self._format == "hls":
+                    # Seconds of frames come at once. Unpaced, all but the last of them would count as late.
+                    time.sleep(min(max(began + seconds - time.perf_counter(), 0), 1))
+                if seconds >= self._start - CLOCK_SLACK:
+                    yield Picture(decoded + self._passed_over, seconds, self._upright(frame))
+        finally:
+            self._container.close()
+        if self._fault:
+            raise InputError(f"{self._name}: {self._fault}. The last frame that could be read is at {seconds:.2f} s.")
+        if self._live:
+            _log.warning("%s: the sender closed the stream after %.1f s.", self._name, seconds)
+
+    def _has_a_size(self) -> bool:
+        return not self._container.format.no_file and self._format != "hls" and (self._container.size or 0) > 0
+
+    def _describe(self) -> VideoInfo:
+        stream, duration = self._stream, None
+        if stream.duration and stream.time_base:
+            duration = float(stream.duration * stream.time_base)
+        elif self._container.duration:
+            duration = self._container.duration / av.time_base
+        frames = stream.frames or (round(duration * self._fps) if duration else None)
+        size = self._upright.width, self._upright.height
+        return VideoInfo(self._name, *size, self._fps, frames, duration, self._live, self._origin or 0.0)
+
+    def _timed(self, frames: Iterator[tuple[float | None, av.VideoFrame]]) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Times from 0 that always rise, even where timestamps are missing or start again."""
+        last, shift = None, 0.0
+        for stamp, frame in frames:
+            if self._live and self._format in ("mpjpeg", "mjpeg", "jpeg_pipe"):
+                stamp = time.perf_counter()  # A run of JPEGs has no clock, and FFmpeg makes up 25 fps.
+            if last is None:
+                self._origin, last = stamp or 0.0, 0.0
+            elif stamp is None:
+                last += 1 / self._fps
+            else:
+                seconds = round(stamp - (self._origin or 0.0) + shift, 9)
+                if seconds < last - 1:
+                    shift += last + 1 / self._fps - seconds
+                    seconds = last + 1 / self._fps
+                last = seconds if seconds > last else last + 0.01 / self._fps
+            yield last, frame
+
+    def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
+        # AVI stamps frames in the order they are stored, which is not the order they are shown in.
+        stored_stamps: list[float] = []
+        started = False
+        for packet in itertools.chain(self._from_last_keyframe(self._packets()), [None]):
+            try:
+                frames = self._stream.codec_context.decode(packet)
+            except av.FFmpegError:
+                # A recording or stream may begin between keyframes, and a live one may lose a packet.
+                if started and not self._live:
+                    self._fault = self._fault or "some frames are damaged and were left out"
+                continue
+            if self._format == "avi" and packet is not None and packet.dts is not None:
+                heapq.heappush(stored_stamps, self._seconds(packet.dts))
+            for frame in frames:
+                started = True
+                if stored_stamps:
+                    yield heapq.heappop(stored_stamps), frame
+                else:
+                    yield None if frame.pts is None else self._seconds(frame.pts), frame
+
+    def _from_last_keyframe(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+        """The packets that the frames from `start` on need. Unlike a seek, this can count the frames it passes."""
+        held: list[av.Packet] = []
+        held_bytes = 0
+        if self._start > 0 and not self._live and self._format in ("mov", "matroska"):
+            for packet in packets:
+                if self._origin is None:
+                    yield packet
+                    continue
+                early = packet.pts is not None and self._seconds(packet.pts) - self._origin <= self._start
+                if early and packet.is_keyframe:
+                    self._passed_over += sum(not each.is_discard for each in held)
+                    held, held_bytes = [], 0
+                held.append(packet)
+                held_bytes += packet.size
+                if not early or held_bytes > _MOST_HELD_BYTES:
+                    break
+        while held:
+            yield held.pop(0)
+        yield from packets
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """The video's whole packets. Sound is read too, because a file's stated length may be that of its sound."""
+        reached, longest_step, cut_short = 0.0, 1 / self._fps, False
+        try:
+            for packet in self._container.demux():
+                if not packet.size:
+                    continue
+                cut_short = packet.is_corrupt
+                stamp = packet.dts if packet.pts is None else packet.pts
+                if stamp is not None and packet.time_base:
+                    end = float((stamp + (packet.duration or 0)) * packet.time_base)
+                    longest_step = max(longest_step, end - reached) if reached else longest_step
+                    reached = max(reached, end)
+                if packet.stream is self._stream and not (cut_short and self._format in _STATE_THEIR_LENGTH):
+                    yield packet
+        except (av.FFmpegError, OSError) as error:
+            self._fault = f"{'the stream was lost' if self._live else 'it is cut off or damaged'} ({reason(error)})"
+            return
+        stated = self._stated_length()
+        if stated and reached < stated - max(2 * longest_step, 0.1):
+            self._fault = f"it is cut off, and should last {stated:.2f} s"
+        elif cut_short:
+            self._fault = "it is cut off in the middle of a frame"
+
+    def _stated_length(self) -> float | None:
+        if self._format == "avi":
+            return self._seconds(self._stream.frames)  # FFmpeg shortens the duration to suit the file's size.
+        return (self._container.duration or 0) / av.time_base if self._format in _STATE_THEIR_LENGTH else None
+
+    def _seconds(self, ticks: int) -> float:
+        return float(ticks * (self._stream.time_base or 0))

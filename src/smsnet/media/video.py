@@ -1,0 +1,113 @@
+"""Any video that people bring, as timed, upright RGB frames: a file, a camera, a stream or arrays."""
+
+import math
+import os
+from collections.abc import Iterable
+from contextlib import closing
+from numbers import Integral, Real
+from typing import Self
+
+import numpy as np
+
+from smsnet.errors import InputError
+from smsnet.media.containers import is_url, open_container, public_name
+from smsnet.media.decoder import Decoder
+from smsnet.media.photos import Photo
+from smsnet.media.read_ahead import read_ahead
+from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Pictures, VideoInfo, open_arrays, open_camera
+
+__all__ = ["VIDEO_SUFFIXES", "Source", "Video", "VideoInfo", "is_url", "open_container", "probe", "public_name"]
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".qt", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".3gp", ".3g2", ".ogv", ".mxf"}
+    | {".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".dv", ".y4m", ".mjpeg", ".mjpg", ".h264", ".h265", ".hevc"}
+)
+
+Source = str | os.PathLike[str] | int | Iterable[Photo]
+
+
+class Video:
+    """An open source, to be read once. It closes when its frames end or are let go of, or on `close`.
+
+    Args:
+        source: a path, a camera's index, a stream's URL, or an iterable of RGB arrays.
+        fps: the rate of an iterable. Other sources have their own clock.
+        start, end: read only the frames with start <= time < end, in seconds.
+        threads: with more than one, frames are decoded while the caller works on earlier ones.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        fps: float = USUAL_FPS,
+        start: float | None = None,
+        end: float | None = None,
+        threads: int = 1,
+    ) -> None:
+        start, end = 0.0 if start is None else start, math.inf if end is None else end
+        _check_times(fps, start, end)
+        self.info, pictures = _open(source, fps, start, threads)
+        pictures = _between(pictures, start, end, self.info.name)
+        if self.info.live or (threads > 1 and isinstance(source, str | os.PathLike)):
+            pictures = read_ahead(pictures, drop_late=self.info.live)
+        self._pictures = pictures
+
+    def __iter__(self) -> Pictures:
+        return self._pictures
+
+    def close(self) -> None:
+        self._pictures.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def probe(source: str | os.PathLike[str] | int) -> VideoInfo:
+    with Video(source) as video:
+        return video.info
+
+
+def _check_times(fps: float, start: float, end: float) -> None:
+    if not isinstance(fps, Real) or not 0 < fps < math.inf:
+        raise InputError(f"fps is {fps!r}, but it must be a number above 0.")
+    if not isinstance(start, Real) or not 0 <= start < math.inf:
+        raise InputError(f"The start is {start!r}, but it must be a number of seconds, 0 or more.")
+    if not isinstance(end, Real) or not end > start:
+        raise InputError(f"The end is {end!r}, but it must be a number of seconds after the start, {start:g}.")
+
+
+def _open(source: Source, fps: float, start: float, threads: int) -> tuple[VideoInfo, Pictures]:
+    if isinstance(source, Integral) and not isinstance(source, bool):
+        if not 0 <= int(source) < 100:
+            raise InputError(f"The camera's index is {source}, but it must be 0 to 99.")
+        return open_camera(int(source))
+    if isinstance(source, str | os.PathLike):
+        if os.fspath(source).startswith(("/dev/video", "/dev/v4l/")):
+            return open_camera(os.fspath(source))
+        decoder = Decoder(source, start, threads)
+        return decoder.info, decoder.pictures()
+    if isinstance(source, np.ndarray) and (source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4)):
+        raise InputError(f"An array of shape {source.shape} is not a run of frames. For one picture, give [array].")
+    if not isinstance(source, Iterable) or isinstance(source, bytes | bytearray) or hasattr(source, "read"):
+        raise InputError(
+            "The source must be a path, a camera's index, a stream's URL or an iterable of RGB arrays, "
+            f"not {type(source).__name__}."
+        )
+    return open_arrays(source, fps)
+
+
+def _between(pictures: Pictures, start: float, end: float, name: str) -> Pictures:
+    reached_start = start == 0
+    with closing(pictures):
+        for picture in pictures:
+            if picture.time >= end - CLOCK_SLACK:
+                return
+            if picture.time >= start - CLOCK_SLACK:
+                reached_start = True
+                yield picture
+    if not reached_start:
+        raise InputError(f"{name}: it ends before the start that was asked for, {start:g} s.")

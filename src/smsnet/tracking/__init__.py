@@ -1,0 +1,38 @@
+"""People through time: steady identities and steady joints."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from smsnet.frames import Frame
+from smsnet.media.feeds import USUAL_FPS
+from smsnet.media.video import Source, Video
+
+if TYPE_CHECKING:
+    from smsnet.estimator import PoseEstimator
+
+__all__ = ["Frame", "track", "track_video"]
+
+
+def track(
+    estimator: "PoseEstimator",
+    source: Source,
+    *,
+    smooth: bool = True,
+    fps: float = USUAL_FPS,
+    start: float | None = None,
+    end: float | None = None,
+    main_person: bool = False,
+) -> Generator[Frame, None, None]:
+    """Each frame of a source, with its people. The source is opened at once, and closed when the loop is left."""
+    video = Video(source, fps=fps, start=start, end=end, threads=estimator.threads)
+    return track_video(estimator, video, smooth=smooth, main_person=main_person)
+
+
+def track_video(
+    estimator: "PoseEstimator", video: Video, *, smooth: bool = True, main_person: bool = False
+) -> Generator[Frame, None, None]:
+    """`track` for a source that is already open, for a caller that needs its `info` first."""
+    with video:
+        for index, time, image in video:
+            poses = estimator.confirm(image, estimator.detect(image))
+            yield Frame(index, time, image, poses[:1] if main_person else poses)

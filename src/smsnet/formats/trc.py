@@ -1,0 +1,112 @@
+"""TRC marker trajectories, as OpenSim and Pose2Sim read them: a file a person, at a constant rate."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from smsnet.errors import InputError
+from smsnet.formats.growing import GrowingFile, remove_numbered
+from smsnet.formats.results import Result, Subject, poses_from_triples, reading
+from smsnet.poses import SURE
+from smsnet.skeleton import Skeleton
+
+FOLDER_ENDING = "_trc"
+_SAME_TIME = 0.001
+"""Some containers round their timestamps to milliseconds."""
+_FIELDS = "DataRate\tCameraRate\tNumFrames\tNumMarkers\tUnits\tOrigDataRate\tOrigDataStartFrame\tOrigNumFrames"
+
+
+class TrcWriter:
+    """The path is the folder for the files."""
+
+    def __init__(self, path: Path, subject: Subject) -> None:
+        assert subject.fps
+        self._folder, self._prefix = path, path.name.removesuffix(FOLDER_ENDING) + "_person"
+        self._fps, self._skeleton = subject.fps, subject.skeleton
+        self._files: dict[int, _PersonFile] = {}
+        self._before: dict[int, np.ndarray] = {}
+        self._time_before = 0.0
+        self._next_tick: int | None = None
+        path.mkdir(exist_ok=True)
+        remove_numbered(path, self._prefix, ".trc")
+
+    def write(self, result: Result) -> None:
+        """Writes each tick of the constant clock up to this frame, between the frames on either side of it."""
+        assert result.time is not None
+        time, poses = result.time, result.poses
+        sure_points = np.where((poses.scores >= SURE)[..., None], poses.keypoints, np.nan)
+        now = dict(zip(poses.ids.tolist(), sure_points, strict=True))
+        first = math.ceil((time - _SAME_TIME) * self._fps) if self._next_tick is None else self._next_tick
+        self._next_tick = math.floor((time + _SAME_TIME) * self._fps) + 1
+        for tick in range(first, self._next_tick):
+            early = time - tick / self._fps
+            for identity, points in now.items():
+                if early <= _SAME_TIME:
+                    self._file(identity, tick).add(tick, points)
+                elif identity in self._before:
+                    between = points + (self._before[identity] - points) * early / (time - self._time_before)
+                    self._file(identity, tick).add(tick, between)
+        self._before, self._time_before = now, time
+
+    def _file(self, identity: int, tick: int) -> "_PersonFile":
+        if identity not in self._files:
+            path = self._folder / f"{self._prefix}{identity}.trc"
+            self._files[identity] = _PersonFile(path, self._skeleton, self._fps, tick)
+        return self._files[identity]
+
+
+class _PersonFile:
+    def __init__(self, path: Path, skeleton: Skeleton, fps: float, first_tick: int) -> None:
+        self._path, self._joints, self._fps, self._first_tick, self._rows = path, len(skeleton), fps, first_tick, 0
+        markers = "".join(f"\t{_one_word(name)}\t\t" for name in skeleton.names)
+        axes = "".join(f"\tX{number}\tY{number}\tZ{number}" for number in range(1, len(skeleton) + 1))
+        self._file = GrowingFile(path, self._head() + f"Frame#\tTime{markers}\n\t{axes}\n\n".encode())
+
+    def add(self, tick: int, points: np.ndarray) -> None:
+        """A row, after empty ones for the ticks at which the person was hidden."""
+        hidden = range(self._first_tick + self._rows, tick)
+        rows = [*(self._row(each, np.full_like(points, np.nan)) for each in hidden), self._row(tick, points)]
+        self._file.append("".join(rows).encode())
+        self._rows += len(rows)
+        self._file.replace_head(self._head())
+
+    def _row(self, tick: int, points: np.ndarray) -> str:
+        # An empty cell would do for OpenSim, but shifts the columns for readers that split at any white space.
+        cells = ("NaN\tNaN\tNaN" if math.isnan(x) else f"{x:.2f}\t{y:.2f}\t0.0" for x, y in points.tolist())
+        return "\t".join([str(tick + 1), f"{tick / self._fps:.6f}", *cells]) + "\n"
+
+    def _head(self) -> bytes:
+        """The first three lines. Spaces after the file's name leave room for the count of rows to grow."""
+        rate, room = f"{self._fps:.6f}", "  " * (10 - len(str(self._rows)))
+        values = rate, rate, self._rows, self._joints, "px", rate, self._first_tick + 1, self._rows
+        title = f"PathFileType\t4\t(X/Y/Z)\t{_one_word(self._path.name)}{room}"
+        return "\n".join([title, _FIELDS, "\t".join(map(str, values)), ""]).encode()
+
+
+def read_trc(paths: Iterable[Path], skeleton: Skeleton | None) -> Iterator[Result]:
+    """The people of several files together. A joint's score is 1 where it has a place, and otherwise 0."""
+    ticks: defaultdict[tuple[int, float], dict[int, np.ndarray]] = defaultdict(dict)
+    for place, path in enumerate(paths, 1):
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        if len(lines) < 5 or not lines[0].startswith("PathFileType"):
+            raise InputError("a TRC file starts with five header lines, the first of them PathFileType")
+        skeleton = skeleton or Skeleton.from_names(lines[3].split()[2:])
+        named = re.search(r"_person([0-9]+)$", path.stem)
+        for number, line in enumerate(lines[5:], 6):
+            if cells := line.split():
+                with reading(f"line {number}"):
+                    points = np.array(cells[2:], float).reshape(len(skeleton), 3)
+                    points[:, 2] = np.isfinite(points[:, 0])
+                    ticks[int(cells[0]) - 1, float(cells[1])][int(named[1]) if named else place] = points
+    for (tick, time), people in sorted(ticks.items()):
+        assert skeleton is not None
+        ids = sorted(identity for identity, points in people.items() if points[:, 2].any())
+        yield Result(None, poses_from_triples([people[identity] for identity in ids], skeleton, ids=ids), tick, time)
+
+
+def _one_word(name: str) -> str:
+    return re.sub(r"[^\w.]", "_", name)

@@ -36,6 +36,14 @@ def depthwise(channels: int, kernel: tuple[int, int] = (3, 3), *, dilation: int 
     return ConvNorm(channels, channels, kernel, groups=channels, dilation=dilation, relu=relu)
 
 
+def heatmap_head(channels: int, joints: int) -> nn.Conv2d:
+    """The 1x1 that reads heatmaps, starting from nearly flat ones."""
+    head = nn.Conv2d(channels, joints, 1)
+    nn.init.normal_(head.weight, std=1e-3)
+    head.bias = nn.Parameter(torch.zeros(joints))
+    return head
+
+
 def upsample(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2.0, mode="nearest")
 
@@ -112,3 +120,19 @@ class MultiDilation(nn.Module):
         ghost = self.ghost(rest)
         near, middle, far = (convolve(ghost) for convolve in self.dilated)
         return interleave(kept, self.weighting(near + middle + far))
+
+
+class SoftGated(nn.Module):
+    """The block that the paper compares its encoder with (Bulat et al., 2020): dense 3x3s and a gated skip."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gate = nn.Parameter(torch.ones(WIDTH, 1, 1))
+        self.first = ConvNorm(WIDTH, WIDTH // 2, (3, 3))
+        self.second = ConvNorm(WIDTH // 2, WIDTH // 4, (3, 3))
+        self.third = ConvNorm(WIDTH // 4, WIDTH // 4, (3, 3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        first = self.first(x)
+        second = self.second(first)
+        return x * self.gate.to(x.dtype) + torch.cat([first, second, self.third(second)], 1)

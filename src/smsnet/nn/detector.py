@@ -1,9 +1,9 @@
 """The person detector: MobileNetV2 to 1/32 and a light top-down path back to 1/8."""
 
-import timm
 import torch
 from torch import Tensor, nn
 
+from smsnet.nn.backbones import create_backbone
 from smsnet.nn.blocks import ConvNorm, depthwise, upsample
 
 
@@ -17,7 +17,7 @@ class PersonDetector(nn.Module):
     def __init__(self, width: int = 64, *, pretrained: bool = False) -> None:
         super().__init__()
         self.architecture = {"width": width}
-        whole = timm.create_model("mobilenetv2_100.ra_in1k", pretrained=pretrained)
+        whole = create_backbone("mobilenetv2_100.ra_in1k", pretrained)
         self.conv_stem, self.bn1 = whole.conv_stem, whole.bn1
         self.blocks = nn.Sequential(*whole.blocks[:5], whole.blocks[5][:2])
 

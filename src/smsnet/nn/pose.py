@@ -1,40 +1,51 @@
 """SMS-Net: a feature extractor and a stack of hourglasses, each of which reads out heatmaps."""
 
-import timm
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from smsnet.nn.blocks import WIDTH, ConvNorm, MultiDilation, ShuffleGated, upsample
+from smsnet.nn.backbones import cut_at_an_eighth
+from smsnet.nn.blocks import WIDTH, ConvNorm, MultiDilation, ShuffleGated, SoftGated, heatmap_head, upsample
+from smsnet.paper import DEFAULT_PARTS
 
 LEVELS = 5
 POOLED_LEVELS = (1, 2, 3)
+ENCODERS = {"shuffle-gated": ShuffleGated, "soft-gated": SoftGated}
 
 
 class FeatureExtractor(nn.Module):
-    """EfficientNet-B0 down to 1/8, widened to the hourglass's channels and brought back to 1/4."""
+    """A backbone down to 1/8, widened to the hourglass's channels and brought back to 1/4."""
 
-    def __init__(self, pretrained: bool) -> None:
+    def __init__(self, backbone: str, pretrained: bool) -> None:
         super().__init__()
-        whole = timm.create_model("efficientnet_b0.ra_in1k", pretrained=pretrained)
-        self.conv_stem, self.bn1, self.blocks = whole.conv_stem, whole.bn1, whole.blocks[:3]
-        self.project = ConvNorm(40, WIDTH, relu=False)
+        layers, channels = cut_at_an_eighth(backbone, pretrained)
+        for name, layer in layers.items():
+            self.add_module(name, layer)
+        self.project = ConvNorm(channels, WIDTH, relu=False)
 
-    def forward(self, images: Tensor) -> Tensor:
-        features = self.project(self.blocks(self.bn1(self.conv_stem(images))))
-        return F.interpolate(features, scale_factor=2.0, mode="bilinear")
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.children():
+            x = layer(x)
+            if isinstance(x, list):  # timm's feature wrapper gives a list of the maps asked for.
+                (x,) = x
+        return F.interpolate(x, scale_factor=2.0, mode="bilinear")
 
 
 class Hourglass(nn.Module):
     """One stack: five blocks down, five up, and one more whose output is added to the input."""
 
-    def __init__(self, joints: int) -> None:
+    def __init__(self, joints: int, encoder: str, decoder: str) -> None:
         super().__init__()
-        self.encoder = nn.ModuleList(ShuffleGated() for _ in range(LEVELS))
-        self.decoder = nn.ModuleList(MultiDilation() for _ in range(LEVELS))
+        self.encoder = nn.ModuleList(ENCODERS[encoder]() for _ in range(LEVELS))
+        self.concatenates_skips = {"multi-dilation": False, "3x3": True}[decoder]
+        if self.concatenates_skips:
+            self.decoder = nn.ModuleList(
+                [nn.Identity(), *(ConvNorm(2 * WIDTH, WIDTH, (3, 3)) for _ in range(1, LEVELS))]
+            )
+        else:
+            self.decoder = nn.ModuleList(MultiDilation() for _ in range(LEVELS))
         self.head = ShuffleGated()
-        self.heatmaps = nn.Conv2d(WIDTH, joints, 1)
-        nn.init.normal_(self.heatmaps.weight, std=1e-3)
-        nn.init.zeros_(self.heatmaps.bias)
+        self.heatmaps = heatmap_head(WIDTH, joints)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         y, skips = x, []
@@ -43,20 +54,37 @@ class Hourglass(nn.Module):
             skips.append(y)
         for level, decode in zip(reversed(range(LEVELS)), self.decoder, strict=True):
             if level < LEVELS - 1:
-                y = skips[level] + (upsample(y) if level + 1 in POOLED_LEVELS else y)
+                y = upsample(y) if level + 1 in POOLED_LEVELS else y
+                y = torch.cat([skips[level], y], 1) if self.concatenates_skips else skips[level] + y
             y = decode(y)
         y = x + self.head(y)
         return y, self.heatmaps(y)
 
 
 class SMSNet(nn.Module):
-    """Normalised (N, 3, H, W) crops in; each stack's (N, joints, H / 4, W / 4) heatmap logits out."""
+    """Normalised (N, 3, H, W) crops in; each stack's (N, joints, H / 4, W / 4) heatmap logits out.
 
-    def __init__(self, stacks: int = 4, joints: int = 17, *, pretrained: bool = False) -> None:
+    Args:
+        backbone: any timm model with a feature map at 1/8.
+        encoder: "shuffle-gated", or the ablation's "soft-gated".
+        decoder: "multi-dilation", or the ablation's "3x3".
+    """
+
+    def __init__(
+        self,
+        stacks: int = 4,
+        joints: int = 17,
+        backbone: str = DEFAULT_PARTS["backbone"],
+        encoder: str = DEFAULT_PARTS["encoder"],
+        decoder: str = DEFAULT_PARTS["decoder"],
+        *,
+        pretrained: bool = False,
+    ) -> None:
         super().__init__()
-        self.architecture = {"stacks": stacks, "joints": joints}
-        self.features = FeatureExtractor(pretrained)
-        self.stacks = nn.ModuleList(Hourglass(joints) for _ in range(stacks))
+        parts = {"backbone": backbone, "encoder": encoder, "decoder": decoder}
+        self.architecture = {"stacks": stacks, "joints": joints, **parts}
+        self.features = FeatureExtractor(backbone, pretrained)
+        self.stacks = nn.ModuleList(Hourglass(joints, encoder, decoder) for _ in range(stacks))
 
     def forward(self, images: Tensor) -> list[Tensor]:
         x, outputs = self.features(images), []

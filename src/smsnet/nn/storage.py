@@ -10,6 +10,7 @@ from smsnet.geometry import Size
 from smsnet.model_file import ModelFile, ModelSpec
 from smsnet.nn.detector import PersonDetector
 from smsnet.nn.pose import SMSNet
+from smsnet.nn.teacher import Teacher
 from smsnet.nn.tracing import trace_blocks
 from smsnet.skeleton import Skeleton
 
@@ -32,13 +33,24 @@ def to_model_file(
     )
 
 
+def build_network(kind: str, architecture: dict[str, Any], *, pretrained: bool = False) -> nn.Module:
+    """An untrained module. Only `pretrained`, which no model file can set, fetches ImageNet's weights."""
+    settings = dict(architecture)
+    if kind == "detector":
+        return PersonDetector(**settings, pretrained=pretrained)
+    if settings.pop("network", None) == "teacher":
+        return Teacher(settings["joints"], settings["backbone"], pretrained=pretrained)
+    return SMSNet(**settings, pretrained=pretrained)
+
+
 def load_network(model: ModelFile) -> nn.Module:
     """The module that a model file describes, with its weights, in evaluation mode."""
     try:
-        family = PersonDetector if model.spec.kind == "detector" else SMSNet
-        network = family(**model.spec.architecture, pretrained=False)
+        network = build_network(model.spec.kind, model.spec.architecture)
         network.load_state_dict({key: torch.from_numpy(value) for key, value in model.weights.items()})
-    except (TypeError, RuntimeError) as error:
+    except InputError as error:
+        raise InputError(f"{model.name}: {error}") from None
+    except (TypeError, KeyError, AttributeError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError(
             f"{model.name}: the model is damaged: its weights do not fit its description ({cause})."

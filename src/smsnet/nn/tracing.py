@@ -9,6 +9,7 @@ from torch import fx, nn
 from torch.nn import functional as F
 
 from smsnet.nn.blocks import MultiDilation, ShuffleGated
+from smsnet.nn.teacher import Teacher
 
 _WHOLE_BLOCKS = {ShuffleGated: "shuffle_gated", MultiDilation: "multi_dilation"}
 _ACTIVATIONS = {nn.Identity: "none", nn.ReLU: "relu", nn.ReLU6: "relu6", nn.SiLU: "silu"}
@@ -29,9 +30,11 @@ def trace_blocks(network: nn.Module) -> tuple[dict[str, Any], ...]:
 
     A block's "inputs" are places in the list. Each of the network's outputs is marked by an "output" block.
     """
+    if isinstance(network, Teacher):
+        return ()
     try:
         return tuple(_blocks(network, _Tracer().trace(network)))
-    except (_NoKernelError, fx.proxy.TraceError, TypeError, RuntimeError):
+    except (_NoKernelError, fx.proxy.TraceError, TypeError, ValueError, AssertionError, RuntimeError):
         return ()
 
 

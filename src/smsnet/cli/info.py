@@ -1,0 +1,102 @@
+"""smsnet info: a model's size, cost and provenance."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from smsnet.cli.common import JsonOption
+
+if TYPE_CHECKING:
+    from smsnet.model_file import ModelFile
+
+
+def command(
+    model: Annotated[
+        str | None, typer.Argument(help="A size, detector, or a model file. By default, a table of the shipped models.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a model's parameters and multiply-adds beside the paper's, its joints, and where its weights came from."""
+    from smsnet.model_file import STACKS_BY_SIZE
+
+    if model is not None:
+        facts = _facts(model)
+        print(json.dumps(facts) if as_json else _page(facts))
+    else:
+        shipped = {name: _facts(name) for name in (*STACKS_BY_SIZE, "detector")}
+        print(json.dumps(shipped) if as_json else _table(list(shipped.values())))
+
+
+def _facts(name: str) -> dict[str, Any]:
+    from smsnet.costs import count_multiply_adds, count_parameters
+    from smsnet.model_file import SHIPPED, STACKS_BY_SIZE, ModelFile, open_model
+    from smsnet.paper import published
+
+    def costs(model: "ModelFile") -> list[Any]:
+        return [count_parameters(model), count_multiply_adds(model, model.spec.input_size)]
+
+    stacks = STACKS_BY_SIZE.get(name, 0)
+    trained = not stacks or stacks <= ModelFile.read(SHIPPED / "coco.safetensors").spec.stacks
+    model = open_model(name if trained else "small")
+    spec, architecture, counts = model.spec, model.spec.architecture, costs(model)
+    if not trained:
+        # Every stack costs the same, so a size without weights can still be counted.
+        counts = [
+            one + (two - one) * (stacks - 1) for one, two in zip(costs(model.first_stacks(1)), counts, strict=True)
+        ]
+        architecture = architecture | {"stacks": stacks}
+    row = published(architecture, spec.input_size)
+    return {
+        "model": name,
+        "kind": spec.kind,
+        "has_weights": trained,
+        "architecture": architecture,
+        "input_size": spec.input_size,
+        "joints": spec.skeleton and spec.skeleton.names,
+        "parameters": counts[0],
+        "multiply_adds": counts[1],
+        "paper": row and {"parameters": round(row.parameters * 1e6), "multiply_adds": round(row.multiply_adds * 1e9)},
+        "provenance": spec.provenance if trained else {},
+    }
+
+
+def _amount(facts: dict[str, Any], key: str) -> str:
+    scale, unit = (1e6, "M") if key == "parameters" else (1e9, "G")
+    if facts[key] is None:
+        return "not counted: this model needs the torch extra"
+    beside = f" (paper: {facts['paper'][key] / scale:.2f} {unit})" if facts["paper"] else ""
+    return f"{facts[key] / scale:.3f} {unit}{beside}"
+
+
+def _page(facts: dict[str, Any]) -> str:
+    lines = [
+        ("Model", f"{facts['model']} ({facts['kind']})"),
+        ("Architecture", ", ".join(f"{key} {value}" for key, value in facts["architecture"].items())),
+        ("Input", "{}x{} (height x width)".format(*facts["input_size"])),
+        ("Parameters", _amount(facts, "parameters")),
+        ("Multiply-adds", _amount(facts, "multiply_adds")),
+        ("Joints", ", ".join(facts["joints"] or ())),
+        (
+            "Weights",
+            "" if facts["has_weights"] else "no trained weights yet. Use large, or train it with smsnet train.",
+        ),
+        *((label.capitalize(), str(text)) for label, text in facts["provenance"].items()),
+    ]
+    # The text comes from the model file, so control characters are kept from the terminal.
+    return "\n".join("".join(filter(str.isprintable, f"{label:<14} {text}")) for label, text in lines if text)
+
+
+def _table(models: list[dict[str, Any]]) -> str:
+    rows = [("Model", "Input", "Parameters", "Multiply-adds", "Weights")]
+    rows += [
+        (
+            facts["model"],
+            "{}x{}".format(*facts["input_size"]),
+            _amount(facts, "parameters"),
+            _amount(facts, "multiply_adds"),
+            "shipped" if facts["has_weights"] else "none yet",
+        )
+        for facts in models
+    ]
+    return "\n".join("{:<10}{:<9}{:<25}{:<25}{}".format(*row) for row in rows)

@@ -1,0 +1,1 @@
+"""The page that runs the detector and the pose network in a browser."""

@@ -12,7 +12,7 @@ AVX2_ONLY = {
     "NUMBA_CPU_FEATURES": "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2,+avx,+avx2,+fma,+f16c,+bmi,+bmi2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OPENCV_IPP": "avx2",
-    "OPENCV_CPU_DISABLE": "AVX512-SKX",
+    "OPENCV_CPU_DISABLE": "AVX512-SKX,AVX512-CLX",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
 IGNORE_AVX2_ONLY = ("ONNX Runtime", "MediaPipe")

@@ -1,0 +1,162 @@
+"""From a reader's columns to a checked data set: the checks and repairs that hold for every format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from smsnet.datasets.reading import RecordName, counted, listed, refuse
+from smsnet.datasets.records import AREA_OF_BOX, HIDDEN, UNLABELLED, VISIBLE, Dataset, LabelledPhoto
+from smsnet.errors import InputError
+from smsnet.geometry import Size, box_areas
+from smsnet.poses import SURE
+from smsnet.skeleton import Skeleton
+
+BOX_AROUND_JOINTS = 1.2
+SMALLEST_REBUILT_SIDE = 16
+
+
+@dataclass(slots=True)
+class PhotoEntry:
+    """A photo as the labels describe it. `path` is None if it was not found."""
+
+    name: str
+    id: int | str
+    path: Path | None
+    size: Size | None = None
+
+
+@dataclass
+class People:
+    """Everyone in a label file, as columns. Boxes and areas that were not given are NaN.
+
+    Attributes:
+        photo: (N,) indices of photo entries.
+        joints: (N, K, 3) x, y and the visibility flag, or a model's score in its place.
+    """
+
+    photo: np.ndarray
+    boxes: np.ndarray
+    joints: np.ndarray
+    name: RecordName
+    areas: np.ndarray | None = None
+    crowd: np.ndarray | None = None
+    scores: np.ndarray | None = None
+    head_sizes: np.ndarray | None = None
+
+
+def assemble(
+    source: Path,
+    format: str,
+    skeleton: Skeleton | None,
+    entries: Sequence[PhotoEntry],
+    people: People,
+    notes: Sequence[str] = (),
+    category_id: int = 1,
+) -> Dataset:
+    notes = list(notes)
+    visibility, scores = _visibility(people)
+    labelled = visibility > UNLABELLED
+    keypoints = np.where(labelled[..., None], people.joints[..., :2], 0)
+    sizes = np.array([entry.size or (np.inf, np.inf) for entry in entries]).reshape(-1, 2)[people.photo, ::-1]
+    _check_joints(keypoints, labelled, sizes, people.name)
+
+    boxes, posed = people.boxes.copy(), labelled.any(1)
+    refuse(
+        (boxes[:, 2:] < boxes[:, :2]).any(1) | (np.abs(boxes) > 1e6).any(1),
+        people.name,
+        lambda _: "its box has a negative or endless width or height. Draw the box again.",
+    )
+    empty = ~(box_areas(boxes) > 0)
+    if (rebuilt := empty & posed).any():
+        boxes[rebuilt] = boxes_around(keypoints[rebuilt], labelled[rebuilt])
+        notes.append(f"{source}: {counted(rebuilt.sum(), 'empty box', 'empty boxes')} rebuilt from the joints.")
+    if (useless := empty & ~posed).any():
+        notes.append(f"{source}: {counted(useless.sum(), 'record')} with neither a box nor a joint left out.")
+    refuse(
+        posed & ((boxes[:, 2:] <= 0) | (boxes[:, :2] >= sizes)).any(1),
+        people.name,
+        lambda row: f"its box lies outside the {_size_text(sizes[row])}photo. Correct or delete the record.",
+    )
+    areas = np.full(len(boxes), np.nan) if people.areas is None else people.areas
+    areas = np.where((areas > 0) & np.isfinite(areas), areas, AREA_OF_BOX * box_areas(boxes))
+    crowd = np.zeros(len(boxes), bool) if people.crowd is None else people.crowd
+
+    order = np.flatnonzero(~useless)
+    order = order[np.argsort(people.photo[order], kind="stable")]
+    bounds = np.searchsorted(people.photo[order], np.arange(len(entries) + 1)).tolist()
+    columns = [column[order] for column in (boxes, keypoints, visibility, areas, crowd)]
+    optional = [None if column is None else column[order] for column in (scores, people.head_sizes)]
+    photos = tuple(
+        LabelledPhoto(
+            entry.path,
+            entry.id,
+            entry.size,
+            *[column[start:end] for column in columns],
+            *[None if column is None else column[start:end] for column in optional],
+        )
+        for entry, start, end in zip(entries, bounds, bounds[1:], strict=False)
+        if entry.path is not None
+    )
+    missing = tuple(dict.fromkeys(entry.name for entry in entries if entry.path is None))
+    if missing and not photos:
+        raise InputError(
+            f"{source}: none of its {counted(len(missing), 'photo')} was found ({listed(missing)}). "
+            "Name their folder with --images."
+        )
+    if missing:
+        lost = np.array([entry.path is None for entry in entries])[people.photo].sum()
+        notes.append(
+            f"{source}: {counted(len(missing), 'missing photo')} left out, "
+            f"with {counted(lost, 'person', 'people')}: {listed(missing)}."
+        )
+    return Dataset(skeleton, photos, source, format, scores is not None, category_id, missing, tuple(notes))
+
+
+def boxes_around(keypoints: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """(N, 4) boxes for people known only by their joints, of whom each has at least one."""
+    low = np.where(labelled[..., None], keypoints, np.inf).min(1)
+    high = np.where(labelled[..., None], keypoints, -np.inf).max(1)
+    sides = (high - low) * BOX_AROUND_JOINTS
+    sides = np.maximum(sides, np.maximum(sides.max(1, keepdims=True) / 4, SMALLEST_REBUILT_SIDE))
+    return np.hstack([low + high - sides, low + high + sides]) / 2
+
+
+def _visibility(people: People) -> tuple[np.ndarray, np.ndarray | None]:
+    """The joints' flags, and their scores if a model made the labels."""
+    flags = np.where(np.isnan(people.joints).all(2), UNLABELLED, people.joints[..., 2])
+    known = (flags == UNLABELLED) | (flags == HIDDEN) | (flags == VISIBLE)
+    if not known.all() and ((flags >= 0) & (flags <= 1)).all():
+        placed = (flags >= SURE) & people.joints[..., :2].any(2)
+        return np.where(placed, VISIBLE, UNLABELLED).astype(np.int8), flags.astype(np.float32)
+    refuse(
+        ~known.all(1),
+        people.name,
+        lambda row: (
+            f"a joint's visibility is {flags[row][~known[row]][0]:g}, but must be 0 (not labelled), 1 (hidden) "
+            "or 2 (visible)."
+        ),
+    )
+    return flags.astype(np.int8), people.scores
+
+
+def _check_joints(keypoints: np.ndarray, labelled: np.ndarray, sizes: np.ndarray, name: RecordName) -> None:
+    reach = np.minimum(sizes, 1e6)[:, None]
+    # Tools let a hidden joint be placed past the edge, so only what is far outside is a fault.
+    stray = ~((keypoints >= -reach / 2) & (keypoints <= reach * 1.5)).all(2)
+    refuse(
+        stray.any(1),
+        name,
+        lambda row: (
+            "a labelled joint is at ({:g}, {:g}), ".format(*keypoints[row][stray[row]][0])
+            + f"which is nowhere near the {_size_text(sizes[row])}photo. Move it, or set its visibility to 0."
+        ),
+    )
+    if labelled.sum() > 1 and 0 < np.abs(keypoints).max() <= 1:
+        first = int(labelled.any(1).argmax())
+        raise InputError(f"{name(first)}: the joints are all between 0 and 1, but must be in pixels.")
+
+
+def _size_text(size: np.ndarray) -> str:
+    return f"{size[0]:g}x{size[1]:g} " if np.isfinite(size).all() else ""

@@ -1,0 +1,182 @@
+"""Recognising a data set from its folder or file: which files hold the labels, of which split, in which format."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from smsnet.datasets import label_studio, mpii
+from smsnet.datasets.coco import read_coco
+from smsnet.datasets.photo_files import child, files_under
+from smsnet.datasets.reading import counted, listed, read_json
+from smsnet.datasets.records import Dataset, Splits
+from smsnet.errors import InputError
+
+Location = str | os.PathLike[str]
+_SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_FORMATS = "COCO keypoints JSON, MPII JSON, a YOLO yaml or a Label Studio export"
+_MARKS = re.compile(rb'"(images|annotations|categories|joints|joints_vis|center)"\s*:')
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One split's labels, not yet read. `split` is train, val, test, or empty if nothing says."""
+
+    split: str
+    path: Path
+    read: Callable[[], Dataset]
+
+
+def read_dataset(path: Location, images: Location | None = None) -> Splits:
+    """The training labels in a folder or file, and the validation labels if it has any."""
+    parts = _parts(Path(path), images, need_photos=True)
+    first = _pick(parts, "train", "", "val", "test")
+    train = first.read()
+    if first.split not in ("train", "") or not any(part.split == "val" for part in parts):
+        return Splits(train)
+    validation = _pick(parts, "val").read()
+    if not any(map(len, validation.photos)):
+        return Splits(replace(train, notes=(*train.notes, f"{validation.source}: its validation split is empty.")))
+    if train.skeleton is not None and validation.skeleton is not None:
+        if strangers := [name for name in validation.skeleton.names if train.skeleton.find(name) is None]:
+            raise InputError(
+                f"{validation.source} has the joints {listed(strangers)}, which {train.source} does not. "
+                "Export both with one skeleton."
+            )
+        validation = validation.remapped(train.skeleton)
+    return _kept_apart(train, validation)
+
+
+def read_for_evaluation(path: Location, images: Location | None = None, need_photos: bool = True) -> Dataset:
+    """The labels to score on: a file's own, or a folder's validation split. Scoring a results file needs no photos."""
+    return _pick(_parts(Path(path), images, need_photos), "val", "", "test", "train").read()
+
+
+def _kept_apart(train: Dataset, validation: Dataset) -> Splits:
+    """A photo in both splits would flatter the validation score."""
+    held = {photo.path for photo in validation.photos}
+    own = [photo for photo in train.photos if photo.path not in held]
+    if len(own) == len(train):
+        return Splits(train, validation)
+    if not any(map(len, own)):
+        note = f"{validation.source}: its validation photos are its training photos, so they are no validation split."
+        return Splits(replace(train, notes=(*train.notes, note)))
+    note = f"{train.source}: {counted(len(train) - len(own), 'photo')} also in the validation split left out."
+    return Splits(replace(train, photos=tuple(own), notes=(*train.notes, note)), validation)
+
+
+def _pick(parts: list[_Part], *splits: str) -> _Part:
+    candidates = next(filter(None, ([part for part in parts if part.split == split] for split in splits)))
+    if len(candidates) > 1:
+        raise InputError(f"Several label files could be meant: {listed([p.path for p in candidates], 6)}. Name one.")
+    return candidates[0]
+
+
+def _parts(path: Path, images: Location | None, need_photos: bool) -> list[_Part]:
+    photos = None if images is None else Path(images)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.")
+    if photos is not None and not photos.is_dir():
+        raise InputError(f"{photos}: no such folder of photos.")
+    if path.is_dir():
+        return _parts_in_folder(path, photos, need_photos)
+    match path.suffix.lower():
+        case ".yaml" | ".yml":
+            if parts := _yolo_parts(path, photos):
+                return parts
+            raise InputError(f"{path}: not a YOLO data set's yaml: it has no train, val or test entry.")
+        case ".mat":
+            return [_truth_part(path, need_photos)]
+        case ".zip":
+            raise InputError(f"{path}: unpack the archive, and give its folder.")
+    return [_json_part(path, _split_of(path.stem) or _split_of(path.parent.name), photos, need_photos)]
+
+
+def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> list[_Part]:
+    names = [name for name in files_under(folder, depth=2) if name.lower().endswith((".json", ".yaml", ".yml", ".mat"))]
+
+    def ending(*suffixes: str) -> list[Path]:
+        return [folder / name for name in names if name.lower().endswith(suffixes)]
+
+    files = [path for path in ending(".json") if _may_hold_labels(path)]
+    # COCO keeps captions and other objects beside its people, and older years beside 2017.
+    people = [path for path in files if "keypoints" in path.name.lower()]
+    files = [path for path in people if "2017" in path.name] or people or files
+    yolo = [part for path in ending(".yaml", ".yml") for part in _yolo_parts(path, images)]
+    parts = [
+        _json_part(path, _split_of(path.stem) or _split_of(str(path.parent.relative_to(folder))), images, need_photos)
+        for path in files
+        if "trainval" not in path.stem.lower() or len(files) == 1
+    ]
+    # Ultralytics' COCO comes with the JSON of its validation split alone.
+    if yolo and not any(part.split == "train" for part in parts):
+        return yolo
+    parts = parts or [_truth_part(path, need_photos) for path in ending("gt_valid.mat", "gt_val.mat")]
+    parts = parts or [_json_part(path, "", images, need_photos) for path in ending(".json")[:1]]
+    if not parts:
+        hint = " A YOLO set needs its yaml, which says how many joints there are."
+        raise InputError(
+            f"{folder}: no labels found. Expected {_FORMATS}.{hint if child(folder, 'labels').is_dir() else ''}"
+        )
+    return parts
+
+
+def _may_hold_labels(path: Path) -> bool:
+    """A look at both ends of the file, since one folder may hold gigabytes of other JSON."""
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+        file.seek(max(path.stat().st_size - (1 << 16), 0))
+        return bool(_MARKS.search((start + file.read()).replace(b"\0", b"")))
+
+
+def _split_of(name: str) -> str:
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return next((_SPLITS[word] for word in reversed(words) if word in _SPLITS), "")
+
+
+def _yolo_parts(path: Path, images: Path | None) -> list[_Part]:
+    from smsnet.datasets import yolo
+
+    settings = yolo.read_settings(path)
+    return [
+        _Part(split, path, partial(yolo.read_yolo, path, settings, key, images))
+        for key, split in _SPLITS.items()
+        if settings.get(key) and isinstance(settings[key], str | list)
+    ]
+
+
+def _truth_part(path: Path, need_photos: bool) -> _Part:
+    if need_photos:
+        raise InputError(
+            f"{path} names no photos. Give the MPII folder that has valid.json and images, "
+            "or score a predictions file with smsnet eval --predictions."
+        )
+    return _Part("val", path, partial(mpii.read_mpii_truth, path))
+
+
+def _json_part(path: Path, split: str, images: Path | None, need_photos: bool) -> _Part:
+    def read() -> Dataset:
+        document = read_json(path)
+        folders = _photo_folders(path, split, images) if need_photos else None
+        if isinstance(document, dict) and "images" in document:
+            return read_coco(path, document, folders)
+        if mpii.is_mpii(document):
+            truths = [child(path.parent, name) for name in ("gt_valid.mat", "mpii_gt_val.mat") if split in ("val", "")]
+            return mpii.read_mpii(path, document, folders, next(filter(Path.is_file, truths), None))
+        if document and label_studio.is_task_list(document):
+            return read_coco(path, label_studio.tasks_as_coco(path, document), folders)
+        raise InputError(f'{path}: these are not labels. Expected {_FORMATS}; COCO has "images" and "annotations".')
+
+    return _Part(split, path, read)
+
+
+def _photo_folders(labels: Path, split: str, images: Path | None) -> list[Path]:
+    """Where a label file's photos may be, the likeliest first."""
+    subset = re.sub(r"^(person_keypoints|instances|image_info)_|-dev", "", labels.stem, flags=re.IGNORECASE)
+    subsets = [subset, *(word for word, meaning in _SPLITS.items() if meaning == split)]
+    here = labels.parent if labels.parent.name not in ("", "..") else labels.parent.resolve()
+    roots = [here, here.parent] if here.name.lower().startswith(("annot", "label")) else [here]
+    inside = [*(f"images/{name}" for name in subsets), *subsets, "images", "."]
+    return [child(root, name) for name in inside for root in ([images] if images else roots)]

@@ -1,0 +1,121 @@
+"""Finding the photos that labels name, however the names were written and wherever the set was moved."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import unquote
+
+from smsnet.errors import InputError
+from smsnet.media.photos import PHOTO_SUFFIXES
+
+
+def files_under(folder: Path, depth: int = 8) -> Iterator[str]:
+    """Paths relative to `folder`, with forward slashes, in a fixed order. Hidden files and folders are left out."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
+            continue
+        if not entry.is_dir():
+            yield entry.name
+        elif depth and not (entry.is_symlink() and folder.resolve().is_relative_to(Path(entry.path).resolve())):
+            yield from (f"{entry.name}/{name}" for name in files_under(Path(entry.path), depth - 1))
+
+
+def is_photo(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in PHOTO_SUFFIXES
+
+
+def plain(name: str) -> str:
+    """A path's spelling without what differs between systems: slashes, letter case and composed accents."""
+    return unicodedata.normalize("NFC", name.strip().replace("\\", "/")).casefold()
+
+
+def child(folder: Path, name: str) -> Path:
+    """`folder / name`, in the letter case that it has on disk."""
+    for part in name.strip().replace("\\", "/").split("/"):
+        if not os.path.lexists(folder / part) and os.path.isdir(folder):  # noqa: PTH112
+            part = next((entry.name for entry in folder.iterdir() if plain(entry.name) == plain(part)), part)
+        folder /= part
+    return folder
+
+
+def find_photos(names: Sequence[str], folders: Sequence[Path], source: Path) -> list[Path | None]:
+    """Each name's file, or None. `folders` are where the photos may be, the likeliest first."""
+    found: list[Path | None] = [None] * len(names)
+    places = [_Folder(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
+    # Photos come from one folder only: another split may well have other photos under the same names.
+    for place in places:
+        here = [place.exactly(name) for name in names]
+        if here.count(None) < found.count(None):
+            found = here
+        if found.count(None) * 2 < len(names):
+            return _completed(found, names, place, source)
+    for place in places:
+        here = _completed([place.exactly(name) for name in names], names, place, source)
+        if here.count(None) < found.count(None):
+            found = here
+        if found.count(None) * 2 < len(names):
+            break
+    return found
+
+
+def _completed(found: list[Path | None], names: Sequence[str], place: "_Folder", source: Path) -> list[Path | None]:
+    """`found` with its gaps filled by loose matches. No file stands in for two different names."""
+    taken = set(found) if None in found else set()
+    claims: dict[Path, set[str]] = defaultdict(set)
+    loose = {name: place.loosely(name, source) for name, path in zip(names, found, strict=True) if path is None}
+    for name, path in loose.items():
+        if path is not None and path not in taken:
+            claims[path].add(plain(name))
+    usable = {name: path for name, path in loose.items() if path is not None and len(claims[path]) == 1}
+    return [path or usable.get(name) for name, path in zip(names, found, strict=True)]
+
+
+class _Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def exactly(self, name: str) -> Path | None:
+        name = name.replace("\\", "/")
+        return self.path / name if os.path.isfile(os.path.join(self.path, name)) else None  # noqa: PTH113, PTH118
+
+    def loosely(self, name: str, source: Path) -> Path | None:
+        """The photo whose path ends most like `name`, which may be an address or a path on another machine."""
+        for spelling in (name, unquote(name.split("?d=")[-1].split("?")[0])):
+            parts = plain(spelling).split("/")
+            if not (candidates := self._by_file_name.get(parts[-1])):
+                continue
+            shared = {path: _shared_ending(parts, plain(path).split("/")) for path in candidates}
+            best = [path for path in candidates if shared[path] == max(shared.values())]
+            if len(best) > 1:
+                raise InputError(
+                    f"{source}: the photo {name!r} could be {self.path / best[0]} or {self.path / best[1]}. "
+                    "Name its folder with --images."
+                )
+            # "left/1.jpg" is not "right/1.jpg" when the folder "left" is here too.
+            elsewhere = shared[best[0]] == 1 and len(parts) > 1 and parts[-2] in self._folder_names
+            return None if elsewhere else self.path / best[0]
+        return None
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for path in filter(is_photo, files_under(self.path, depth=4)):
+            index[plain(path).rpartition("/")[2]].append(path)
+        return index
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {part for paths in self._by_file_name.values() for path in paths for part in plain(path).split("/")[:-1]}
+
+
+def _shared_ending(first: list[str], second: list[str]) -> int:
+    pairs = zip(reversed(first), reversed(second), strict=False)
+    return next((count for count, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))

@@ -1,0 +1,87 @@
+"""What the readers share: loading files, numbers checked in bulk, and wording."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from smsnet.errors import InputError, require_extra
+
+RecordName = Callable[[int], str]
+"""What messages call the record at an index, such as "train.json, annotation 812"."""
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON ({error}). Export the file again.") from None
+
+
+def read_mat(path: Path) -> dict[str, np.ndarray]:
+    require_extra("eval", "Reading MPII's .mat files", "scipy")
+    from scipy.io import loadmat
+
+    with path.open("rb") as file:
+        try:
+            return loadmat(file)
+        except Exception as error:  # SciPy has no one error for a damaged file.
+            raise InputError(f"{path}: not a MATLAB file of version 7 or older, or a damaged one ({error}).") from None
+
+
+def records_in(value: Any, what: str) -> list[dict[str, Any]]:
+    """`value`, checked to be a list of JSON objects."""
+    if not isinstance(value, list) or not all(isinstance(record, dict) for record in value):
+        raise InputError(f"{what} must be a list of objects, but is {shortened(value)}.")
+    return value
+
+
+def numbers(values: Sequence[Any], shape: tuple[int, ...], field: str, name: RecordName) -> np.ndarray:
+    """One field of all the records as an (N, *shape) array, in which null is NaN. A fault names its record."""
+
+    def converted(part: Sequence[Any]) -> np.ndarray | None:
+        try:
+            return np.array(part, np.float64).reshape(len(part), *shape)
+        except (TypeError, ValueError, OverflowError):
+            return None
+
+    if (array := converted(values)) is not None:
+        return array
+    rows = []
+    for index, value in enumerate(values):
+        if (row := converted([value])) is None:
+            expected = f"{np.prod(shape)} numbers" if shape else "a number"
+            raise InputError(f"{name(index)}: {field} is {shortened(value)}, but must be {expected}.")
+        rows.append(row)
+    return np.concatenate(rows)
+
+
+def refuse(faulty: np.ndarray, name: RecordName, fault: Callable[[int], str]) -> None:
+    """Stop at the first record that the mask picks, and say how many more are like it."""
+    if len(found := np.flatnonzero(faulty)):
+        others = f" ({counted(len(found) - 1, 'more record')} like this.)" if len(found) > 1 else ""
+        raise InputError(f"{name(int(found[0]))}: {fault(int(found[0]))}{others}")
+
+
+def identifier(value: Any) -> int | str:
+    """An id under which 7, 7.0 and "7" are equal."""
+    if type(value) is int:
+        return value
+    text = str(value).strip()
+    digits = text.removesuffix(".0")
+    return int(digits) if digits.isdecimal() and len(digits) < 30 else text
+
+
+def counted(count: int, thing: str, things: str = "") -> str:
+    return f"{count:,} {thing if count == 1 else things or thing + 's'}"
+
+
+def listed(names: Sequence[object], most: int = 3) -> str:
+    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def shortened(value: Any) -> str:
+    text = "missing" if value is None else repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

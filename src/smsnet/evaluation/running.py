@@ -1,0 +1,74 @@
+"""A model run over labelled photos, through the calls that its users make."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from smsnet.datasets import Dataset
+from smsnet.estimator import PoseEstimator
+from smsnet.evaluation.scoring import Evaluation, common_skeleton, score
+from smsnet.poses import Poses
+from smsnet.suppression import distinct_people
+
+Boxes = Literal["gt", "detect"] | Sequence[np.ndarray]
+"""The labelled boxes, the estimator's detector, or for each photo rows of x1, y1, x2, y2, score."""
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def evaluate(
+    estimator: PoseEstimator,
+    dataset: Dataset,
+    boxes: Boxes = "gt",
+    workers: int = 1,
+    on_photo: Callable[[], object] | None = None,
+) -> Evaluation:
+    """Score a model. `workers` photos are in hand at once, which is fastest with an estimator of one thread."""
+    common_skeleton(dataset, estimator.skeleton)
+    return score(dataset, predict(estimator, dataset, boxes, workers, on_photo), paired=boxes == "gt")
+
+
+def predict(
+    estimator: PoseEstimator,
+    dataset: Dataset,
+    boxes: Boxes = "gt",
+    workers: int = 1,
+    on_photo: Callable[[], object] | None = None,
+) -> list[Poses]:
+    """Each photo's poses. With "gt" there is one for each posed person, in order."""
+
+    def poses_in(index: int) -> Poses:
+        photo = dataset.photos[index]
+        if boxes == "detect":
+            return estimator(photo.read())
+        given = photo.boxes[photo.posed] if isinstance(boxes, str) else boxes[index]
+        if not len(given):
+            return Poses.empty(estimator.skeleton)
+        return estimator(photo.read(), boxes=given) if boxes == "gt" else _in_given(estimator, photo.read(), given)
+
+    return list(in_parallel(poses_in, range(len(dataset)), workers, on_photo))
+
+
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Sequence[Item], workers: int, on_item: Callable[[], object] | None
+) -> Iterator[Outcome]:
+    """The outcomes in order. After an error or Ctrl-C, items not yet begun are dropped."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for outcome in pool.map(work, items):
+            if on_item:
+                on_item()
+            yield outcome
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _in_given(estimator: PoseEstimator, rgb: np.ndarray, detections: np.ndarray) -> Poses:
+    """The papers' protocol: every box is kept, its score weighs the pose's, and duplicates are suppressed."""
+    low, high = detections[:, :2], detections[:, 2:4]
+    detections = detections[((low < high) & (high > 0) & (low < rgb.shape[1::-1])).all(1)]
+    found = estimator(rgb, boxes=detections[:, :4])
+    poses = Poses(found.keypoints, found.scores, found.boxes, found.confidence * detections[:, 4], found.skeleton)
+    return poses[distinct_people(poses)]

@@ -1,0 +1,1 @@
+"""The work of `smsnet predict`: sources in, files out."""

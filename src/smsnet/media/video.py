@@ -12,9 +12,9 @@ import numpy as np
 from smsnet.errors import InputError
 from smsnet.media.containers import is_url, open_container, public_name
 from smsnet.media.decoder import Decoder
+from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Pictures, VideoInfo, open_arrays, open_camera
 from smsnet.media.photos import Photo
 from smsnet.media.read_ahead import read_ahead
-from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Pictures, VideoInfo, open_arrays, open_camera
 
 __all__ = ["VIDEO_SUFFIXES", "Source", "Video", "VideoInfo", "is_url", "open_container", "probe", "public_name"]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from smsnet.frames import Frame
 from smsnet.media.feeds import USUAL_FPS
 from smsnet.media.video import Source, Video
+from smsnet.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
@@ -32,7 +33,7 @@ def track_video(
     estimator: "PoseEstimator", video: Video, *, smooth: bool = True, main_person: bool = False
 ) -> Generator[Frame, None, None]:
     """`track` for a source that is already open, for a caller that needs its `info` first."""
+    tracker = Tracker(estimator, smooth=smooth, main_person=main_person)
     with video:
         for index, time, image in video:
-            poses = estimator.confirm(image, estimator.detect(image))
-            yield Frame(index, time, image, poses[:1] if main_person else poses)
+            yield Frame(index, time, image, tracker.step(image, time))

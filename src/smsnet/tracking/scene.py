@@ -1,0 +1,54 @@
+"""What happened to the whole picture between two frames: nothing much, a swing of the camera, or a cut."""
+
+import cv2
+import numpy as np
+
+_WIDTH, _HEIGHT = 64, 48
+_ALIKE = 0.85
+"""Thumbnails that correlate this well show the same view."""
+_RELATED = 0.55
+"""Thumbnails that correlate less, even when slid over each other, show different scenes."""
+_LEAST_CONTRAST = 4.0
+
+
+class View:
+    """A frame's thumbnail. It samples a fixed number of pixels, so 4K costs no more than VGA."""
+
+    def __init__(self, image: np.ndarray) -> None:
+        self.size = np.array(image.shape[1::-1], np.float64)
+        samples = cv2.resize(image, (2 * _WIDTH, 2 * _HEIGHT), interpolation=cv2.INTER_NEAREST)
+        self._grey = cv2.pyrDown(cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)).astype(np.float32)
+
+    def shift_since(self, earlier: "View") -> np.ndarray | None:
+        """Pixels by which the picture jumped, which is zero for ordinary movement; or None if it is another scene."""
+        if self.size.tolist() != earlier.size.tolist():
+            return None
+        in_place = _correlation(earlier._grey, self._grey)
+        if in_place > _ALIKE:
+            return np.zeros(2)
+        x, y = _best_slide(earlier._grey, self._grey)
+        before = earlier._grey[max(-y, 0) : _HEIGHT - max(y, 0), max(-x, 0) : _WIDTH - max(x, 0)]
+        after = self._grey[max(y, 0) : _HEIGHT - max(-y, 0), max(x, 0) : _WIDTH - max(-x, 0)]
+        # The less of the two pictures overlaps, the likelier a match is to be chance.
+        needed = _RELATED + 0.4 * (1 - before.size / self._grey.size)
+        if _correlation(before, after) > max(needed, in_place + 0.05):
+            return np.array([x / _WIDTH, y / _HEIGHT]) * self.size
+        return np.zeros(2) if in_place > _RELATED or _mostly_unchanged(earlier._grey, self._grey) else None
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Blind to a change of exposure."""
+    first, second = (first - cv2.mean(first)[0]).ravel(), (second - cv2.mean(second)[0]).ravel()
+    return float(first @ second) / (float(first @ first) * float(second @ second) + 1.0) ** 0.5
+
+
+def _best_slide(before: np.ndarray, after: np.ndarray) -> tuple[int, int]:
+    window = cv2.createHanningWindow((_WIDTH, _HEIGHT), cv2.CV_32F) ** 0.5
+    (x, y), _ = cv2.phaseCorrelate((before - before.mean()) * window, (after - after.mean()) * window)
+    return round(np.clip(x, -_WIDTH / 2, _WIDTH / 2)), round(np.clip(y, -_HEIGHT / 2, _HEIGHT / 2))
+
+
+def _mostly_unchanged(before: np.ndarray, after: np.ndarray) -> bool:
+    """Before a plain wall, people are all there is to correlate, and their moving is no cut."""
+    contrast = max(float(before.std()), float(after.std()), _LEAST_CONTRAST)
+    return bool((np.abs(before - after) < 0.15 * contrast).mean() > 0.45)

@@ -1,0 +1,90 @@
+"""Running the networks on one frame: on the people who are known, and on the boxes that may hold new ones."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from smsnet.geometry import box_iou
+from smsnet.poses import SURE, Poses
+from smsnet.suppression import SURE_POSE, holds_a_person
+from smsnet.tracking.anatomy import anatomy_of
+from smsnet.tracking.crops import box_size, fitted_box, lean, turned_crop, within
+from smsnet.tracking.looks import Looks
+from smsnet.tracking.person import Person, Sighting
+
+if TYPE_CHECKING:
+    from smsnet.estimator import PoseEstimator
+
+_FAR_FROM_UPRIGHT = math.radians(50)
+_GRUDGE = 1.0
+"""Seconds for which a box that held nobody new is not tried again."""
+
+
+class Spotter:
+    def __init__(self, estimator: "PoseEstimator") -> None:
+        self._estimator, self._anatomy = estimator, anatomy_of(estimator.skeleton)
+        self._dismissed = np.empty((0, 6))
+        """Rows of x1, y1, x2, y2, score, time."""
+
+    def known(self, image: np.ndarray, people: list[Person], boxes: list[np.ndarray]) -> list[Sighting]:
+        """A sighting in each person's box."""
+        angles = [lean(person.joints, self._anatomy) if person.sighting.turned else 0.0 for person in people]
+        sightings = self._look(image, boxes, angles)
+        for index, (person, box, angle) in enumerate(zip(people, boxes, angles, strict=True)):
+            first = sightings[index]
+            if np.abs(first.box - box).max() > 0.12 * box_size(box) and first.quality > SURE:
+                # They have outrun the crop, or are lost in it.
+                sightings[index] = _better(first, *self._look(image, [first.box], [angle]))
+            sightings[index].cropped_for = person
+        return sightings
+
+    def turned(self, image: np.ndarray, person: Person, sighting: Sighting) -> Sighting:
+        """The sighting, or a clearer one from a crop turned the other way. The network knows upright people best."""
+        angle = lean(person.joints, self._anatomy)
+        if abs(angle) < _FAR_FROM_UPRIGHT and not sighting.turned:
+            return sighting
+        other = self._look(image, [sighting.box], [0.0 if sighting.turned else angle])[0]
+        other.cropped_for, other.box_score = person, sighting.box_score
+        margin = -0.03 if sighting.turned else 0.05
+        return other if other.quality > sighting.quality + margin else sighting
+
+    def new(self, image: np.ndarray, detections: np.ndarray, time: float) -> list[Sighting]:
+        """The people in the detector's rows, but for those that were lately dismissed and score no better now."""
+        self._dismissed = self._dismissed[self._dismissed[:, 5] > time - _GRUDGE]
+        if not self._estimator.exact:
+            again = (box_iou(detections, self._dismissed) > 0.7) & (detections[:, 4:] < self._dismissed[:, 4] + 0.08)
+            detections = detections[~again.any(1)]
+        sightings = self._look(image, list(detections[:, :4]), [0.0] * len(detections))
+        for sighting, score in zip(sightings, detections[:, 4].tolist(), strict=True):
+            sighting.box_score = score
+        qualities = np.array([each.quality for each in sightings])
+        real = holds_a_person(detections[:, 4], qualities)
+        clearly_empty = detections[~real & (qualities < SURE_POSE - 0.08)]
+        self._dismissed = np.vstack(
+            [self._dismissed, np.column_stack([clearly_empty, np.full(len(clearly_empty), time)])]
+        )
+        return [each for each, is_real in zip(sightings, real, strict=True) if is_real]
+
+    def forget(self) -> None:
+        self._dismissed = self._dismissed[:0]
+
+    def _look(self, image: np.ndarray, boxes: list[np.ndarray], angles: list[float]) -> list[Sighting]:
+        found: dict[int, Sighting] = {}
+        for turned in (False, True):
+            if rows := [row for row, angle in enumerate(angles) if bool(angle) == turned]:
+                size = self._estimator.backend.spec.input_size
+                crops = np.array([turned_crop(boxes[row], angles[row], size) for row in rows]) if turned else None
+                poses = self._estimator.locate(image, np.array([boxes[row] for row in rows]), crops)
+                found |= {row: self._sighting(image, poses, index, turned) for index, row in enumerate(rows)}
+        return [found[row] for row in range(len(boxes))]
+
+    def _sighting(self, image: np.ndarray, poses: Poses, index: int, turned: bool) -> Sighting:
+        joints, scores = poses.keypoints[index].astype(np.float64), poses.scores[index].astype(np.float64) + 1e-9
+        box = within(fitted_box(poses.boxes[index].astype(np.float64), joints, scores), image)
+        looks = Looks.of(image, joints, scores, self._anatomy)
+        return Sighting(joints, scores, float(poses.confidence[index]), box, looks, turned)
+
+
+def _better(first: Sighting, second: Sighting) -> Sighting:
+    return second if second.scores.sum() > first.scores.sum() else first

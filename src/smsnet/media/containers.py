@@ -34,7 +34,7 @@ def public_name(location: str | os.PathLike[str]) -> str:
     # People paste passwords unescaped, so all that comes before the last @ goes, whatever it holds.
     before, _, address = rest.rpartition("@")
     if "=" in before.partition("?")[2]:
-        address = before.partition("?")[0].rpartition("@")[2]
+        return f"{scheme}://stream"  # The @ may end a password or stand in a query, so no part is surely safe.
     for separator in "?#&;":
         address = address.partition(separator)[0]
     if "=" in address:

@@ -5,6 +5,7 @@ import itertools
 import logging
 import os
 import time
+from collections import deque
 from collections.abc import Iterator
 
 import av
@@ -15,6 +16,7 @@ from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Picture, Pictures, VideoI
 from smsnet.media.upright import UprightConverter
 
 _STATE_THEIR_LENGTH = {"mov", "matroska", "avi", "flv", "asf"}
+_SKIPPABLE = {"mov", "matroska"}
 _MOST_HELD_BYTES = 32_000_000
 _log = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ class Decoder:
             self._fps = float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
             self._origin: float | None = None
             self._fault: str | None = None
-            self._passed_over = 0
+            self._decoded = self._passed_over = 0
             self._frames = self._timed(self._decode())
             self._first = next(self._frames, None)
             if self._first is None:
@@ -51,12 +53,12 @@ class Decoder:
         frames, self._first = itertools.chain([self._first], self._frames), None
         began, seconds = time.perf_counter(), 0.0
         try:
-            for decoded, (seconds, frame) in enumerate(frames):
+            for seconds, frame in frames:
                 if self._live and self._format == "hls":
                     # Seconds of frames come at once. Unpaced, all but the last of them would count as late.
                     time.sleep(min(max(began + seconds - time.perf_counter(), 0), 1))
                 if seconds >= self._start - CLOCK_SLACK:
-                    yield Picture(decoded + self._passed_over, seconds, self._upright(frame))
+                    yield Picture(self._decoded - 1 + self._passed_over, seconds, self._upright(frame))
         finally:
             self._container.close()
         if self._fault:
@@ -89,7 +91,7 @@ class Decoder:
                 last += 1 / self._fps
             else:
                 seconds = round(stamp - (self._origin or 0.0) + shift, 9)
-                if seconds < last - 1:
+                if seconds < last - 3 / self._fps:
                     shift += last + 1 / self._fps - seconds
                     seconds = last + 1 / self._fps
                 last = seconds if seconds > last else last + 0.01 / self._fps
@@ -98,19 +100,18 @@ class Decoder:
     def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
         # AVI stamps frames in the order they are stored, which is not the order they are shown in.
         stored_stamps: list[float] = []
-        started = False
         for packet in itertools.chain(self._from_last_keyframe(self._packets()), [None]):
             try:
                 frames = self._stream.codec_context.decode(packet)
             except av.FFmpegError:
                 # A recording or stream may begin between keyframes, and a live one may lose a packet.
-                if started and not self._live:
+                if self._decoded and not self._live:
                     self._fault = self._fault or "some frames are damaged and were left out"
                 continue
             if self._format == "avi" and packet is not None and packet.dts is not None:
                 heapq.heappush(stored_stamps, self._seconds(packet.dts))
             for frame in frames:
-                started = True
+                self._decoded += 1
                 if stored_stamps:
                     yield heapq.heappop(stored_stamps), frame
                 else:
@@ -118,30 +119,35 @@ class Decoder:
 
     def _from_last_keyframe(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         """The packets that the frames from `start` on need. Unlike a seek, this can count the frames it passes."""
-        held: list[av.Packet] = []
-        held_bytes = 0
-        if self._start > 0 and not self._live and self._format in ("mov", "matroska"):
-            for packet in packets:
-                if self._origin is None:
-                    yield packet
-                    continue
-                early = packet.pts is not None and self._seconds(packet.pts) - self._origin <= self._start
-                if early and packet.is_keyframe:
-                    self._passed_over += sum(not each.is_discard for each in held)
-                    held, held_bytes = [], 0
-                held.append(packet)
-                held_bytes += packet.size
-                if not early or held_bytes > _MOST_HELD_BYTES:
-                    break
-        while held:
-            yield held.pop(0)
-        yield from packets
+        held: deque[av.Packet] = deque()
+        held_bytes, shown, landing = 0, 0, None
+        for packet in packets if self._start > 0 and not self._live and self._format in _SKIPPABLE else ():
+            shown += not packet.is_discard
+            if self._origin is None:
+                yield packet
+                continue
+            early = packet.pts is not None and self._seconds(packet.pts) - self._origin <= self._start
+            if early and packet.is_keyframe:
+                self._stream.codec_context.flush_buffers()
+                self._passed_over, landing, held_bytes = shown - 1 - self._decoded, packet.pts, 0
+                held.clear()
+            held.append(packet)
+            held_bytes += packet.size
+            if not early or held_bytes > _MOST_HELD_BYTES:
+                break
+        for packet in itertools.chain((held.popleft() for _ in range(len(held))), packets):
+            if landing is not None and packet.pts is not None and packet.pts < landing:
+                # Stored after the keyframe but shown before it, and built on frames that were passed over.
+                self._passed_over += 1
+            else:
+                yield packet
 
     def _packets(self) -> Iterator[av.Packet]:
         """The video's whole packets. Sound is read too, because a file's stated length may be that of its sound."""
-        reached, longest_step, cut_short = 0.0, 1 / self._fps, False
+        count, reached, longest_step, cut_short = 0, 0.0, 1 / self._fps, False
         try:
             for packet in self._container.demux():
+                count += packet.stream is self._stream and packet.dts is not None
                 if not packet.size:
                     continue
                 cut_short = packet.is_corrupt
@@ -153,18 +159,19 @@ class Decoder:
                 if packet.stream is self._stream and not (cut_short and self._format in _STATE_THEIR_LENGTH):
                     yield packet
         except (av.FFmpegError, OSError) as error:
-            self._fault = f"{'the stream was lost' if self._live else 'it is cut off or damaged'} ({reason(error)})"
+            self._fault = (
+                f"{'the stream was lost or closed' if self._live else 'it is cut off or damaged'} ({reason(error)})"
+            )
             return
-        stated = self._stated_length()
-        if stated and reached < stated - max(2 * longest_step, 0.1):
-            self._fault = f"it is cut off, and should last {stated:.2f} s"
-        elif cut_short:
-            self._fault = "it is cut off in the middle of a frame"
+        if cut_short or self._falls_short(count, reached + max(2 * longest_step, 0.1)):
+            self._fault = "it is cut off before its end"
 
-    def _stated_length(self) -> float | None:
+    def _falls_short(self, packets: int, seconds: float) -> bool:
+        if self._format == "mov":
+            return packets < len(self._stream.index_entries)
         if self._format == "avi":
-            return self._seconds(self._stream.frames)  # FFmpeg shortens the duration to suit the file's size.
-        return (self._container.duration or 0) / av.time_base if self._format in _STATE_THEIR_LENGTH else None
+            return seconds < self._seconds(self._stream.frames)  # FFmpeg shortens the duration to suit the file's size.
+        return self._format in _STATE_THEIR_LENGTH and seconds < (self._container.duration or 0) / av.time_base
 
     def _seconds(self, ticks: int) -> float:
         return float(ticks * (self._stream.time_base or 0))

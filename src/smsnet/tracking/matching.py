@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from smsnet.geometry import box_areas, box_iou, oks
-from smsnet.suppression import SAME_POSE
 from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.crops import box_centre, box_size
 from smsnet.tracking.person import Person, Sighting

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -27,10 +28,12 @@ def to_model_file(
         provenance=provenance or {},
         blocks=trace_blocks(network),
     )
+    return ModelFile(spec, weights_of(network))
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
     state = network.state_dict()
-    return ModelFile(
-        spec, {key: state[key].float().cpu().numpy().copy() for key in state if state[key].is_floating_point()}
-    )
+    return {key: value.float().cpu().numpy().copy() for key, value in state.items() if value.is_floating_point()}
 
 
 def build_network(kind: str, architecture: dict[str, Any], *, pretrained: bool = False) -> nn.Module:

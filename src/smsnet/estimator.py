@@ -1,8 +1,9 @@
 """Detect, crop, run, decode: the one path from a picture to its people."""
 
 import os
-from functools import cached_property
-from typing import Any
+import threading
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from smsnet.media.photos import Photo, read_photo
 from smsnet.poses import Poses
 from smsnet.skeleton import Skeleton
 from smsnet.suppression import distinct_people, holds_a_person
+
+if TYPE_CHECKING:
+    from smsnet.frames import Frame
 
 DEFAULT_THRESHOLD = 0.3
 
@@ -54,7 +58,8 @@ class PoseEstimator:
         self.threads = min(usable_cores(), 8) if threads is None else threads
         self.threshold, self.max_people, self.flip, self.exact = threshold, max_people, flip, exact
         self._runtime: dict[str, Any] = {"backend": backend, "device": device, "threads": self.threads, "exact": exact}
-        self._detector_source = detector
+        self._detector_source, self._opening = detector, threading.Lock()
+        self._opened_detector: Backend | None = None
         self.backend = open_backend(model, "pose", **self._runtime)
         assert self.backend.spec.skeleton is not None
         self.skeleton: Skeleton = self.backend.spec.skeleton
@@ -70,6 +75,28 @@ class PoseEstimator:
         if boxes is not None:
             return self.locate(rgb, checked_boxes(boxes, (rgb.shape[0], rgb.shape[1])))
         return self.confirm(rgb, self.detect(rgb))
+
+    def track(
+        self,
+        source: Any,
+        *,
+        smooth: bool = True,
+        fps: float = 30.0,
+        start: float | None = None,
+        end: float | None = None,
+        main_person: bool = False,
+    ) -> Generator["Frame", None, None]:
+        """Each frame of a clip, camera (by index), stream URL or iterable of RGB arrays, with its people's ids.
+
+        Args:
+            smooth: steady the joints over time; if false, they are as each frame gave them.
+            fps: the rate of an iterable, which has no times of its own.
+            start, end: the range to read, in seconds.
+            main_person: follow only the most prominent person.
+        """
+        from smsnet.tracking import track
+
+        return track(self, source, smooth=smooth, fps=fps, start=start, end=end, main_person=main_person)
 
     def detect(self, rgb: np.ndarray) -> np.ndarray:
         """Rows of x1, y1, x2, y2, score for an (H, W, 3) uint8 array. Some may hold nobody."""
@@ -98,6 +125,9 @@ class PoseEstimator:
         keypoints = transform_points(joints[..., :2] * size[::-1], transforms) - HALF_PIXEL
         return Poses(keypoints, joint_scores(joints), boxes, pose_scores(joints), self.skeleton)
 
-    @cached_property
+    @property
     def _detector(self) -> Backend:
-        return open_backend(self._detector_source, "detector", **self._runtime)
+        with self._opening:
+            if self._opened_detector is None:
+                self._opened_detector = open_backend(self._detector_source, "detector", **self._runtime)
+        return self._opened_detector

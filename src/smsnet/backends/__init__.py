@@ -29,6 +29,17 @@ def open_backend(
 
         return OnnxBackend(Path(model), kind, threads)
     file = open_model(model, kind)
+    if backend == "fused" and device not in (None, "cpu"):
+        raise InputError(f"The fused backend runs on the CPU only, not on {device!r}.")
+    if backend != "torch" and device in (None, "cpu"):
+        from smsnet.backends.fused.backend import FusedBackend
+        from smsnet.backends.fused.operations import NoKernelError
+
+        try:
+            return FusedBackend(file, threads, exact=exact)
+        except NoKernelError as error:
+            if backend == "fused":
+                raise InputError(f"{file.name}: the fused backend has no kernel for {error}.") from None
     require_extra("torch", f"Running {file.name} on PyTorch", "torch", "timm")
     from smsnet.backends.pytorch import TorchBackend
 

@@ -1,0 +1,53 @@
+"""The engine behind the backends' interface."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from smsnet.backends.fused.engine import Engine, Pass
+from smsnet.model_file import ModelFile
+
+
+class FusedBackend:
+    """Raises NoKernelError for a model that it cannot run."""
+
+    def __init__(self, model: ModelFile, threads: int = 1, *, exact: bool = False) -> None:
+        self.spec, self._model, self._exact = model.spec, model, exact
+        self._engine = Engine(model, exact=exact)
+        self._pool = ThreadPoolExecutor(threads, "smsnet") if threads > 1 else None
+        self._engine.plan(self.spec.input_size)
+
+    def maps(self, images: np.ndarray) -> np.ndarray:
+        return self._each(images, lambda image: self._read(image, _last_maps))
+
+    def joints(self, crops: np.ndarray, mirror: Sequence[int] | None = None) -> np.ndarray:
+        if mirror is None:
+            return self._each(crops, lambda crop: self._read(crop, self._joints))
+        return self._each(crops, lambda crop: self._joints_of_both_sides(crop, list(mirror)))
+
+    def _joints(self, run: Pass) -> np.ndarray:
+        return run.joints(run.advance(len(run.plan.outputs) - 1))
+
+    def _joints_of_both_sides(self, crop: np.ndarray, mirror: list[int]) -> np.ndarray:
+        mirrored = self._read(crop[:, ::-1], _last_maps)[mirror, :, ::-1]
+
+        def averaged(run: Pass) -> np.ndarray:
+            output = run.advance(len(run.plan.outputs) - 1)
+            heatmaps = run.maps(output)
+            heatmaps[...] = (heatmaps + mirrored) / 2
+            run.run_steps(output.end - 1, output.end)
+            return run.joints(output)
+
+        return self._read(crop, averaged)
+
+    def _each(self, images: np.ndarray, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return np.array(list((self._pool.map if self._pool and len(images) > 1 else map)(work, images)))
+
+    def _read(self, image: np.ndarray, read: Callable[[Pass], np.ndarray]) -> np.ndarray:
+        with self._engine.start(image) as run:
+            return read(run)
+
+
+def _last_maps(run: Pass) -> np.ndarray:
+    return run.maps(run.advance(len(run.plan.outputs) - 1)).copy()

@@ -20,6 +20,9 @@ SUBPIXEL_BITS = 4
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _BONE_WIDTH = 1 / 75
 _FARTHEST = 1 << 20
+_FACE_SIGMA = 0.04
+"""Joints with a smaller OKS tolerance lie close together, as in a face. Finer marks leave it in view."""
+_CIRCLE = np.exp(2j * np.pi * np.arange(20) / 20).view(float).reshape(-1, 2) * (1 << SUBPIXEL_BITS)
 
 
 def draw_poses(photo: Photo, poses: Poses, *, by_id: bool = False, threshold: float = SURE) -> np.ndarray:
@@ -45,15 +48,10 @@ def paint_poses(canvas: np.ndarray, poses: Poses, *, by_id: bool = False, thresh
         colour = PERSON_COLOURS[(poses.ids[row] - 1) % len(PERSON_COLOURS)] if by_id else None
         _paint_person(canvas, poses, row, shown[row], width, colour)
         if colour:
-            _paint_id(canvas, str(poses.ids[row]), poses.keypoints[row, shown[row]], width, colour)
-
-
-def write_text(canvas: np.ndarray, text: str, centre: tuple[float, float], height: float, colour: Colour) -> None:
-    """ASCII text whose capitals are about `height` pixels tall."""
-    scale, stroke = height / 21, max(round(height / 10), 1)
-    (wide, _), _ = cv2.getTextSize(text, _FONT, scale, stroke)
-    corner = round(centre[0] - wide / 2), round(centre[1] + height / 2)
-    cv2.putText(canvas, text, corner, _FONT, scale, colour, stroke, cv2.LINE_AA)
+            face = shown[row] & np.less(poses.skeleton.sigmas, _FACE_SIGMA)
+            _paint_id(
+                canvas, str(poses.ids[row]), poses.keypoints[row, face if face.any() else shown[row]], width, colour
+            )
 
 
 def _paint_person(
@@ -61,16 +59,16 @@ def _paint_person(
 ) -> None:
     skeleton = poses.skeleton
     points = np.rint(np.where(shown[:, None], poses.keypoints[row], 0) * (1 << SUBPIXEL_BITS)).astype(int).tolist()
-    # A joint that is located precisely, such as an eye, has close neighbours: finer marks leave the face in view.
-    widths = [width * (0.55 if sigma < 0.04 else 1) for sigma in skeleton.sigmas]
+    widths = [width * (0.55 if sigma < _FACE_SIGMA else 1) for sigma in skeleton.sigmas]
     rim = 1 + width * 0.25
 
     def bone(a: int, b: int, thickness: float, colour: Colour) -> None:
         cv2.line(canvas, points[a], points[b], colour, max(round(thickness), 1), cv2.LINE_AA, SUBPIXEL_BITS)
 
     def dot(joint: int, radius: float, colour: Colour) -> None:
-        fine_radius = round(radius * (1 << SUBPIXEL_BITS))
-        cv2.circle(canvas, points[joint], fine_radius, colour, cv2.FILLED, cv2.LINE_AA, SUBPIXEL_BITS)
+        # OpenCV's own small circles come out as diamonds.
+        outline = (_CIRCLE * radius + points[joint]).astype(np.int32)
+        cv2.fillConvexPoly(canvas, outline, colour, cv2.LINE_AA, SUBPIXEL_BITS)
 
     bones = [
         (a, b, min(widths[a], widths[b]), _side_of_bone(skeleton.sides[a], skeleton.sides[b]))
@@ -97,13 +95,15 @@ def _side_of_bone(first: str, second: str) -> str:
 
 
 def _paint_id(canvas: np.ndarray, text: str, points: np.ndarray, width: float, colour: Colour) -> None:
-    """A numbered tag above the highest joint, kept inside the picture."""
+    """A numbered tag above the points, kept inside the picture."""
     height = 8 + width * 1.6
     reach = height * 0.4 * (len(text) - 1)
-    x, y = points[points[:, 1].argmin()].tolist()
+    x, y = float(points[:, 0].mean()), float(points[:, 1].min())
     x = min(max(x, reach + height), canvas.shape[1] - reach - height)
     y = min(max(y - height - width * 8, height), canvas.shape[0] - height)
     cv2.line(
         canvas, (round(x - reach), round(y)), (round(x + reach), round(y)), colour, round(height * 1.7), cv2.LINE_AA
     )
-    write_text(canvas, text, (x, y), height, INK)
+    scale, stroke = height / 21, max(round(height / 10), 1)
+    (wide, _), _ = cv2.getTextSize(text, _FONT, scale, stroke)
+    cv2.putText(canvas, text, (round(x - wide / 2), round(y + height / 2)), _FONT, scale, INK, stroke, cv2.LINE_AA)

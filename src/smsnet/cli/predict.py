@@ -20,7 +20,6 @@ from smsnet.cli.common import (
     progress_bar,
     say,
 )
-from smsnet.errors import InputError
 
 STOPPED = 130
 
@@ -34,7 +33,7 @@ def _seconds(text: str) -> float:
 def command(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SOURCE...", help="Photos, clips, folders, a camera's index (0) or a stream's URL."),
+        typer.Argument(metavar="SOURCE", help="Photos, clips, folders, a camera's index (0) or a stream's URL."),
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Run on the photo that comes with smsnet.")] = False,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for results.")] = Path(
@@ -107,8 +106,8 @@ def command(
         say("Stopped. What was finished is saved.")
         raise typer.Exit(STOPPED) from None
     if run.problems > 1:
-        raise InputError(f"{run.problems} inputs, named above, could not be read.")
-    raise typer.Exit(run.problems)
+        say(f"{run.problems} inputs, named above, could not be used.")
+    raise typer.Exit(1 if run.problems else 0)
 
 
 @contextmanager

@@ -1,0 +1,141 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from trc import TRCData
+
+from smsnet.errors import InputError
+from smsnet.formats.catalog import FORMATS, read_results
+from smsnet.formats.coco import image_ids
+from smsnet.formats.results import Result, Subject
+from smsnet.poses import Poses
+from smsnet.skeleton import COCO, MPII, Skeleton
+
+
+def write(folder, name, frames, times=None, source="clip.mp4"):
+    path = folder / ("clip" + FORMATS[name].video)
+    writer = FORMATS[name].writer(path, Subject([source], frames[0].skeleton, 10))
+    for index, poses in enumerate(frames):
+        writer.write(Result(source, poses, index, times[index] if times else index / 10, 640, 480))
+    return path
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_frames_come_back(people, tmp_path, name):
+    frames = [people(1), people(), people(1, 3, shift=0.25), people(3)]
+    results = read_results(write(tmp_path, name, frames))
+    assert [result.index for result in results] == ([0, 2, 3] if name == "coco" else [0, 1, 2, 3])
+    for result in results:
+        written = frames[result.index]
+        assert result.poses.skeleton == COCO
+        assert result.time == (None if name == "openpose" else pytest.approx(result.index / 10))
+        np.testing.assert_array_equal(result.poses.ids, written.ids)
+        np.testing.assert_allclose(result.poses.keypoints, written.keypoints)
+        np.testing.assert_allclose(result.poses.boxes, written.boxes)
+        np.testing.assert_allclose(result.poses.scores, 1 if name == "trc" else written.scores)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("skeleton", [MPII, Skeleton.from_names(["=tail tip", "耳, 左"])])
+def test_other_skeletons_come_back(tmp_path, name, skeleton):
+    keypoints = np.arange(2 * len(skeleton)).reshape(1, -1, 2)
+    path = write(tmp_path, name, [Poses(keypoints, np.ones((1, len(skeleton))), [(0, 0, 9, 9)], [1], skeleton)])
+    if name in ("coco", "openpose"):
+        with pytest.raises(InputError, match="skeleton="):
+            read_results(path)
+    (result,) = read_results(path, skeleton if name in ("coco", "openpose") else None)
+    np.testing.assert_array_equal(result.poses.keypoints, keypoints)
+    assert name == "trc" or result.poses.skeleton.names == skeleton.names
+
+
+@pytest.mark.parametrize("name", ["json", "jsonl", "csv", "coco", "trc"])
+def test_a_full_disk_leaves_the_finished_frames(people, tmp_path, disk_with_room_for, name):
+    path = tmp_path / ("clip" + FORMATS[name].video)
+    writer = FORMATS[name].writer(path, Subject(["clip.mp4"], COCO, 10))
+    with disk_with_room_for(5000), pytest.raises(OSError, match="too large"):
+        for index in itertools.count():
+            writer.write(Result("clip.mp4", people(1), index, index / 10))
+    assert index > 3
+    assert [result.index for result in read_results(path)] == list(range(index))
+
+
+def test_pandas_opens_the_tables(people, tmp_path):
+    frames = [people(1, 2, unsure=["left_ankle"]), people()]
+    table = pd.read_csv(write(tmp_path, "csv", frames, source="跑, é.mp4"))
+    assert table.source.tolist() == ["跑, é.mp4"] * 3
+    assert table.frame.tolist() == [0, 0, 1]
+    assert table.id.isna().tolist() == [False, False, True]
+    assert table.left_elbow_angle[0] == 90
+    assert table.left_knee_angle.isna().all()
+    assert pd.read_json(write(tmp_path, "jsonl", frames), lines=True).frame.tolist() == [0, 1]
+
+
+@given(st.text("=+-@\t\r\n ,;\"'a中", min_size=1))
+def test_a_name_in_csv_is_never_a_formula_and_comes_back(people, tmp_path_factory, start):
+    path = write(tmp_path_factory.mktemp("csv"), "csv", [people(1)], source=start + ".mp4")
+    assert pd.read_csv(path).source[0].lstrip()[0] not in "=+-@"
+    assert read_results(path)[0].source == start + ".mp4"
+
+
+def test_openpose_has_its_own_joint_order(people, tmp_path):
+    folder = write(tmp_path, "openpose", [people(1, unsure=["right_hip"])])
+    document = json.loads((folder / "clip_000000.json").read_text())
+    (person,) = document["people"]
+    joints = np.reshape(person["pose_keypoints_2d"], (25, 3)).tolist()
+    assert (document["version"], person["person_id"], person["face_keypoints_2d"]) == (1.3, [1], [])
+    neck, right_shoulder, left_wrist, left_ear = [100, 60, 0.9], [80, 60, 0.9], [160, 100, 0.9], [112, 28, 0.9]
+    assert [joints[place] for place in (1, 2, 7, 18)] == [neck, right_shoulder, left_wrist, left_ear]
+    assert [joints[place] for place in (8, 9, *range(19, 25))] == [[0, 0, 0]] * 8
+
+
+def test_trc_has_a_constant_rate_whatever_the_frames_have(people, tmp_path):
+    times = [0, 0.03, 0.07, 0.25, 0.33, 0.61, 0.9, 1.0, 1.22]
+    frames = [people(1, shift=100 * time, unsure=["left_eye"]) for time in times]
+    markers = TRCData()
+    markers.load(write(tmp_path, "trc", frames, times) / "clip_person1.trc")
+    assert (markers["DataRate"], markers["NumFrames"], markers["Markers"]) == (10, 13, list(COCO.names))
+    np.testing.assert_allclose(markers["Time"], np.arange(13) / 10)
+    np.testing.assert_allclose(markers["right_ankle"], [(80 + 10 * tick, 250, 0) for tick in range(13)], atol=0.01)
+    assert np.isnan(markers["left_eye"]).all()
+
+
+@pytest.mark.parametrize("name", ["openpose", "trc"])
+def test_a_second_run_leaves_nothing_of_the_first(people, tmp_path, name):
+    (write(tmp_path, name, [people(1, 2)] * 3) / "notes.txt").write_text("mine")
+    folder = write(tmp_path, name, [people(1)])
+    assert [len(result.poses) for result in read_results(folder)] == [1]
+    assert (folder / "notes.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("names", "ids"),
+    [
+        ([], []),
+        (["000000000139.jpg", "COCO_val2014_000000000042.jpg"], [139, 42]),
+        (["a/7.jpg", "b/7.jpg"], [1, 2]),
+        (["7.jpg", "me.jpg"], [1, 2]),
+    ],
+)
+def test_image_ids(names, ids):
+    assert list(image_ids(names).values()) == ids
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("jsonl", '"version":1', '"version":2', "Upgrade"),
+        ("jsonl", '"people"', '"folk"', "line 1: 'people' is missing"),
+        ("json", "\n]", "", "Expecting"),
+        ("csv", ",", ";", "commas"),
+        ("csv", "160.0", "far", "line 2"),
+    ],
+)
+def test_a_damaged_file_is_named_with_its_cause(people, tmp_path, name, old, new, cause):
+    path = write(tmp_path, name, [people(1)])
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"{path.name}.*{cause}"):
+        read_results(path)

@@ -1,0 +1,120 @@
+import io
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from smsnet.formats.catalog import FORMATS, read_results
+from smsnet.media.video import Video
+
+OUT = Path("smsnet-results")
+EVERY_FORMAT = ",".join(FORMATS)
+
+
+@pytest.fixture(scope="module")
+def clip(make_clip, astronaut, tmp_path_factory):
+    """Two seconds at 10 frames a second: nobody for three frames, then the astronaut."""
+    images = [np.zeros((255, 255, 3), np.uint8)] * 3 + [
+        astronaut[:510:2, shift : 510 + shift : 2] for shift in [0, 1] * 9
+    ]
+    path = tmp_path_factory.mktemp("clip") / "clip.mp4"
+    return make_clip(path, images[:20], np.arange(20) / 10, "aac", options={"movflags": "faststart"})
+
+
+@pytest.fixture
+def stream_url(astronaut):
+    """An endless network camera on loopback."""
+    jpeg = io.BytesIO()
+    Image.fromarray(astronaut[::2, ::2]).save(jpeg, "JPEG")
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
+            self.end_headers()
+            with suppress(ConnectionError):
+                while True:
+                    self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\n\r\n" + jpeg.getvalue() + b"\r\n")
+                    time.sleep(0.04)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"http://user:secret@127.0.0.1:{server.server_port}/live?token=secret"
+        server.shutdown()
+
+
+def test_every_format_agrees(predict, clip):
+    assert predict(clip, "--format", EVERY_FORMAT, "--angles")[0] == 0
+    frames = read_results(OUT / "clip.jsonl")
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(20) / 10)
+    assert (len(frames[0].poses), len(frames[-1].poses)) == (0, 1)
+    for each in FORMATS.values():
+        last = read_results(OUT / ("clip" + each.video))[-1]
+        assert last.index == 19
+        np.testing.assert_allclose(last.poses.keypoints[:, 0], frames[-1].poses.keypoints[:, 0], atol=0.011)
+    drawn, plain = list(Video(OUT / "clip.pose.mp4")), list(Video(clip))
+    assert len(drawn) == 20
+    assert (np.abs(drawn[-1].image[:255, :255].astype(int) - plain[-1].image).max(-1) > 80).mean() > 0.005
+    assert Image.open(OUT / "clip.angles.png").width > 1000
+
+
+def test_each_time_range_has_its_own_files(predict, clip):
+    predict(clip, "--end", "0.3", "--threads", "1")
+    predict(clip, "--start", "0:01.5", "--raw", "--main-person")
+    assert [frame.index for frame in read_results(OUT / "clip-0s-0.3s.jsonl")] == [0, 1, 2]
+    assert [frame.index for frame in read_results(OUT / "clip-1.5s-end.jsonl")] == [15, 16, 17, 18, 19]
+    assert len(list(Video(OUT / "clip-1.5s-end.pose.mp4"))) == 5
+
+
+def test_a_range_past_the_end_leaves_no_files(predict, clip):
+    status, messages = predict(clip, "--start", "9", "--format", EVERY_FORMAT, "--angles")
+    assert status == 1
+    assert "ends before" in messages
+    assert not list(OUT.glob("[!.]*"))
+
+
+def test_a_truncated_clip_keeps_its_good_frames(predict, clip):
+    Path("cut.mp4").write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3])
+    status, messages = predict("cut.mp4", "--format", "json")
+    assert status == 1
+    assert "cut off" in messages
+    assert 3 < len(read_results(OUT / "cut.json")) == len(list(Video(OUT / "cut.pose.mp4"))) < 20
+
+
+def test_a_full_disk_is_reported_and_leaves_the_results_readable(predict, clip, disk_with_room_for):
+    predict(clip, "--end", "0.5", "--out", "warm-up")
+    with disk_with_room_for(6000):
+        status, messages = predict(clip, "--no-draw")
+    assert status == 1
+    assert "Cannot write" in messages
+    assert f"in {len(read_results(OUT / 'clip.jsonl'))} frames" in messages
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_a_stream_saves_every_frame_and_no_password(stream_url, tmp_path, stop):
+    command = [sys.executable, "-m", "smsnet", "predict", stream_url, "--format", "json,jsonl"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        deadline = time.monotonic() + 120
+        while process.poll() is None and time.monotonic() < deadline:
+            if any(path.read_bytes().count(b"\n") > 5 for path in tmp_path.glob("*/*.jsonl")):
+                break
+            time.sleep(0.05)
+        process.send_signal(stop)
+        messages = process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert "at http://127.0.0.1:" in messages
+    assert "Traceback" not in messages
+    listed, lines, video = (next(tmp_path.glob(f"*/*.{suffix}")) for suffix in ("json", "jsonl", "mp4"))
+    assert 5 < len(read_results(listed)) == len(read_results(lines)) == len(list(Video(video)))
+    files = list((tmp_path / OUT).iterdir())
+    assert not any("secret" in path.name or b"secret" in path.read_bytes() for path in files)
+    assert "secret" not in messages

@@ -59,7 +59,7 @@ def command(
         from smsnet.evaluation.report import check_report_path, write_report
 
         check_report_path(report)
-    dataset = read_for_evaluation(data, images, need_photos=not predictions or bool(report))
+    dataset = read_for_evaluation(data, images, need_photos=not predictions)
     notes = list(dataset.notes)
     is_labelled = dataset.people > 0
     if not is_labelled and (report or not results):

@@ -53,7 +53,7 @@ def assemble(
     entries: Sequence[PhotoEntry],
     people: People,
     notes: Sequence[str] = (),
-    category_id: int = 1,
+    need_photos: bool = True,
 ) -> Dataset:
     notes = list(notes)
     visibility, scores = _visibility(people)
@@ -90,16 +90,16 @@ def assemble(
     optional = [None if column is None else column[order] for column in (scores, people.head_sizes)]
     photos = tuple(
         LabelledPhoto(
-            entry.path,
+            entry.path or source / entry.name,
             entry.id,
             entry.size,
             *[column[start:end] for column in columns],
             *[None if column is None else column[start:end] for column in optional],
         )
         for entry, start, end in zip(entries, bounds, bounds[1:], strict=False)
-        if entry.path is not None
+        if entry.path or not need_photos
     )
-    missing = tuple(dict.fromkeys(entry.name for entry in entries if entry.path is None))
+    missing = tuple(dict.fromkeys(entry.name for entry in entries if entry.path is None and need_photos))
     if missing and not photos:
         raise InputError(
             f"{source}: none of its {counted(len(missing), 'photo')} was found ({listed(missing)}). "
@@ -111,7 +111,7 @@ def assemble(
             f"{source}: {counted(len(missing), 'missing photo')} left out, "
             f"with {counted(lost, 'person', 'people')}: {listed(missing)}."
         )
-    return Dataset(skeleton, photos, source, format, scores is not None, category_id, missing, tuple(notes))
+    return Dataset(skeleton, photos, source, format, scores is not None, missing=missing, notes=tuple(notes))
 
 
 def boxes_around(keypoints: np.ndarray, labelled: np.ndarray) -> np.ndarray:

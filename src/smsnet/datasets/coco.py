@@ -1,6 +1,5 @@
 """COCO keypoints JSON: COCO's own files, and the exports of CVAT, Roboflow and Label Studio."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from smsnet.datasets import label_studio
 from smsnet.datasets.assembly import People, PhotoEntry, assemble
-from smsnet.datasets.photo_files import find_photos
+from smsnet.datasets.photo_files import PhotoSearch
 from smsnet.datasets.photo_sizes import reconcile_sizes
 from smsnet.datasets.reading import counted, identifier, listed, numbers, records_in, refuse, shortened
 from smsnet.datasets.records import Dataset
@@ -22,13 +21,14 @@ LABELS_VERSION = 1
 """The version of what `smsnet label` adds to COCO's format: info.smsnet, and each annotation's keypoint_scores."""
 
 
-def read_coco(path: Path, document: Record, folders: Sequence[Path] | None) -> Dataset:
-    """The labels in a loaded COCO file. With no `folders` to look in, the photos are taken on trust."""
+def read_coco(path: Path, document: Record, search: PhotoSearch) -> Dataset:
     images = records_in(document.get("images"), f'{path}: "images"')
     annotations = records_in(document.get("annotations") or [], f'{path}: "annotations"')
     categories = records_in(document.get("categories") or [], f'{path}: "categories"')
     info = document["info"] if isinstance(document.get("info"), dict) else {}
-    is_model_labelled = _is_model_labelled(path, info)
+    ours = _our_info(path, info)
+    if isinstance(ours.get("photos"), str) and not search.is_given:
+        search = replace(search, folders=(path.resolve().parent / ours["photos"], *search.folders))
     from_label_studio = info.get("contributor") == "Label Studio" or label_studio.has_loose_points(annotations)
     if from_label_studio:
         categories, annotations = label_studio.grouped(path, categories, annotations)
@@ -36,25 +36,25 @@ def read_coco(path: Path, document: Record, folders: Sequence[Path] | None) -> D
     notes: list[str] = []
     category, annotations = _chosen_category(path, categories, annotations, notes)
     skeleton = _skeleton(path, category, annotations, notes)
-    entries = _photo_entries(path, images, folders)
+    entries = _photo_entries(path, images, search)
     people = _people(path, annotations, entries, category, len(skeleton or ()))
-    if folders is not None:
-        notes += reconcile_sizes(path, entries, people, labelled_upright=from_label_studio)
-    category_id = identifier(category.get("id"))
-    dataset = assemble(path, "coco", skeleton, entries, people, notes, category_id if type(category_id) is int else 1)
-    return replace(dataset, model_labelled=dataset.model_labelled or is_model_labelled)
+    notes += reconcile_sizes(path, entries, people, labelled_upright=from_label_studio)
+    dataset = assemble(path, "coco", skeleton, entries, people, notes, search.required)
+    kind = identifier(category.get("id"))
+    model_labelled = dataset.model_labelled or bool(ours.get("model_labelled"))
+    return replace(dataset, model_labelled=model_labelled, category_id=kind if isinstance(kind, int) else 1)
 
 
-def _is_model_labelled(path: Path, info: Record) -> bool:
+def _our_info(path: Path, info: Record) -> Record:
     ours = info.get("smsnet")
     if not isinstance(ours, dict):
-        return False
+        return {}
     if ours.get("format_version") not in range(LABELS_VERSION + 1):
         raise InputError(
             f"{path}: its format is version {shortened(ours.get('format_version'))}, and this smsnet reads up to "
             f"{LABELS_VERSION}. Upgrade smsnet."
         )
-    return bool(ours.get("model_labelled"))
+    return ours
 
 
 def _chosen_category(
@@ -65,7 +65,7 @@ def _chosen_category(
     kinds = [identifier(annotation.get("category_id", next(iter(by_id), 1))) for annotation in annotations]
     by_id = by_id or {kind: {"id": kind, "name": "person"} for kind in kinds}
     refuse(
-        np.array([kind not in by_id for kind in kinds]),
+        [kind not in by_id for kind in kinds],
         lambda row: _annotation_name(path, annotations, row),
         lambda row: f"its category_id is {kinds[row]}, but the file's categories are {listed(list(by_id), 10)}.",
     )
@@ -104,24 +104,24 @@ def _skeleton(path: Path, category: Record, annotations: list[Record], notes: li
     return named_skeleton(path, names, category.get("skeleton"), category.get("flip_idx"), category.get("sigmas"))
 
 
-def _photo_entries(path: Path, images: list[Record], folders: Sequence[Path] | None) -> list[PhotoEntry]:
+def _photo_entries(path: Path, images: list[Record], search: PhotoSearch) -> list[PhotoEntry]:
     def name(row: int) -> str:
         return f"{path}, image {images[row].get('id', f'number {row + 1}')}"
 
     names: list[Any] = [image.get("file_name") or image.get("coco_url") for image in images]
     ids = [identifier(image.get("id")) for image in images]
     last_rows = {id_: row for row, id_ in enumerate(ids)}
-    refuse(np.array([not isinstance(file, str) for file in names]), name, lambda _: "it needs a file_name, as text.")
-    refuse(np.array([image.get("id") is None for image in images]), name, lambda _: "it has no id.")
+    refuse([not isinstance(file, str) for file in names], name, lambda _: "it needs a file_name, as text.")
+    refuse([image.get("id") is None for image in images], name, lambda _: "it has no id.")
     refuse(
-        np.array([last_rows[id_] != row for row, id_ in enumerate(ids)]),
+        [last_rows[id_] != row for row, id_ in enumerate(ids)],
         name,
         lambda row: f"{names[row]} and {names[last_rows[ids[row]]]} share this id. Give each photo its own.",
     )
     stated = [(image.get("height") or 0, image.get("width") or 0) for image in images]
     sizes = numbers(stated, (2,), "its height and width", name)
     refuse(~((sizes >= 0) & (sizes < 1e5)).all(1), name, lambda row: f"{stated[row]} is no photo's height and width.")
-    paths = [Path(file) for file in names] if folders is None else find_photos(names, folders, path)
+    paths = search.find(names)
     return [
         PhotoEntry(file, id_, found, (height, width) if height and width else None)
         for file, id_, found, (height, width) in zip(names, ids, paths, sizes.astype(int).tolist(), strict=True)

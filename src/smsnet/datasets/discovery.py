@@ -9,7 +9,7 @@ from pathlib import Path
 
 from smsnet.datasets import label_studio, mpii
 from smsnet.datasets.coco import read_coco
-from smsnet.datasets.photo_files import child, files_under
+from smsnet.datasets.photo_files import PhotoSearch, child, files_under
 from smsnet.datasets.reading import counted, listed, read_json
 from smsnet.datasets.records import Dataset, Splits
 from smsnet.errors import InputError
@@ -159,24 +159,23 @@ def _truth_part(path: Path, need_photos: bool) -> _Part:
 def _json_part(path: Path, split: str, images: Path | None, need_photos: bool) -> _Part:
     def read() -> Dataset:
         document = read_json(path)
-        folders = _photo_folders(path, split, images) if need_photos else None
+        search = PhotoSearch(path, _photo_folders(path, split, images), images is not None, need_photos)
         if isinstance(document, dict) and "images" in document:
-            return read_coco(path, document, folders)
+            return read_coco(path, document, search)
         if mpii.is_mpii(document):
             truths = [child(path.parent, name) for name in ("gt_valid.mat", "mpii_gt_val.mat") if split in ("val", "")]
-            return mpii.read_mpii(path, document, folders, next(filter(Path.is_file, truths), None))
+            return mpii.read_mpii(path, document, search, next(filter(Path.is_file, truths), None))
         if document and label_studio.is_task_list(document):
-            return read_coco(path, label_studio.tasks_as_coco(path, document), folders)
+            return read_coco(path, label_studio.tasks_as_coco(path, document), search)
         raise InputError(f'{path}: these are not labels. Expected {_FORMATS}; COCO has "images" and "annotations".')
 
     return _Part(split, path, read)
 
 
-def _photo_folders(labels: Path, split: str, images: Path | None) -> list[Path]:
-    """Where a label file's photos may be, the likeliest first."""
+def _photo_folders(labels: Path, split: str, images: Path | None) -> tuple[Path, ...]:
     subset = re.sub(r"^(person_keypoints|instances|image_info)_|-dev", "", labels.stem, flags=re.IGNORECASE)
     subsets = [subset, *(word for word, meaning in _SPLITS.items() if meaning == split)]
     here = labels.parent if labels.parent.name not in ("", "..") else labels.parent.resolve()
     roots = [here, here.parent] if here.name.lower().startswith(("annot", "label")) else [here]
     inside = [*(f"images/{name}" for name in subsets), *subsets, "images", "."]
-    return [child(root, name) for name in inside for root in ([images] if images else roots)]
+    return tuple(child(root, name) for name in inside for root in ([images] if images else roots))

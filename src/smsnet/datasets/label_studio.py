@@ -103,7 +103,7 @@ def is_task_list(document: Any) -> bool:
 
 def tasks_as_coco(path: Path, tasks: list[Record]) -> Record:
     """Label Studio's own JSON, which knows each point's box, as a COCO document. Skipped tasks are left out."""
-    images, annotations, names = [], [], {}
+    images, annotations, names = [], [], set[str]()
     for number, task in enumerate(tasks, 1):
         try:
             done = [labels for labels in task.get("annotations", []) if not labels.get("was_cancelled")]
@@ -125,7 +125,7 @@ def tasks_as_coco(path: Path, tasks: list[Record]) -> Record:
     return {"images": images, "annotations": annotations, "categories": categories}
 
 
-def _task_annotations(regions: list[Record], image: Record, names: dict[str, None]) -> list[Record]:
+def _task_annotations(regions: list[Record], image: Record, names: set[str]) -> list[Record]:
     """A record for each box, holding its children's points, and one for each point with no parent."""
     records: dict[str, Record] = {}
     for region in sorted(regions, key=lambda region: "keypointlabels" in region["value"]):
@@ -136,7 +136,7 @@ def _task_annotations(regions: list[Record], image: Record, names: dict[str, Non
             records[region["id"]] = record | {"category_id": value["rectanglelabels"][0], "bbox": box}
         elif value.get("keypointlabels"):
             joint = str(value["keypointlabels"][0])
-            names[joint] = None
+            names.add(joint)
             has_boxes = any("bbox" in other for other in records.values())
             owner = records.get(region.get("parentID", "")) or records.setdefault(
                 region["id"] if has_boxes else "", record | {"category_id": "person"}

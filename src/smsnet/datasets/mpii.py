@@ -1,6 +1,5 @@
 """MPII as HRNet and mmpose lay it out: a JSON list of people, and gt_valid.mat with the validation set's heads."""
 
-from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smsnet.datasets.assembly import People, PhotoEntry, assemble
-from smsnet.datasets.photo_files import find_photos
+from smsnet.datasets.photo_files import PhotoSearch
 from smsnet.datasets.reading import RecordName, numbers, read_mat, records_in, refuse
 from smsnet.datasets.records import UNLABELLED, VISIBLE, Dataset
 from smsnet.errors import InputError
@@ -29,7 +28,7 @@ def is_mpii(document: Any) -> bool:
     return isinstance(first, dict) and "image" in first and ("joints" in first or "center" in first)
 
 
-def read_mpii(path: Path, document: Any, folders: Sequence[Path] | None, truth: Path | None) -> Dataset:
+def read_mpii(path: Path, document: Any, search: PhotoSearch, truth: Path | None) -> Dataset:
     """People stay in the file's order, which is that of MPII's prediction files. `truth` is its gt_valid.mat."""
     records = records_in(document, str(path))
 
@@ -39,7 +38,7 @@ def read_mpii(path: Path, document: Any, folders: Sequence[Path] | None, truth: 
     def column(field: str, default: Any, *shape: int) -> np.ndarray:
         return numbers([record.get(field, default) for record in records], shape, field, name)
 
-    refuse(np.array([not isinstance(r.get("image"), str) for r in records]), name, lambda _: "it names no image.")
+    refuse([not isinstance(r.get("image"), str) for r in records], name, lambda _: "it names no image.")
     places = column("joints", [[-1, -1]] * len(MPII), len(MPII), 2)
     labelled = (column("joints_vis", [1] * len(MPII), len(MPII)) > 0) & ~(places <= 0).all(2)
     boxes = _crop_boxes(column("center", [-1, -1], 2), column("scale", 0))
@@ -51,22 +50,22 @@ def read_mpii(path: Path, document: Any, folders: Sequence[Path] | None, truth: 
 
     runs = [(image, len(list(run))) for image, run in groupby(record["image"] for record in records)]
     names = [image for image, _ in runs]
-    paths = [Path(image) for image in names] if folders is None else find_photos(names, folders, path)
+    paths = search.find(names)
     entries = [PhotoEntry(image, row, found) for row, (image, found) in enumerate(zip(names, paths, strict=True))]
     photo = np.repeat(np.arange(len(runs)), [length for _, length in runs])
     people = People(photo, boxes, _joints(places, labelled), name, head_sizes=head_sizes)
-    return assemble(path, "mpii", MPII, entries, people)
+    return assemble(path, "mpii", MPII, entries, people, need_photos=search.required)
 
 
 def read_mpii_truth(path: Path) -> Dataset:
     """gt_valid.mat alone: it names no photos, but is enough to score predictions."""
     places, labelled, head_sizes = _read_truth(path)
     rows = np.arange(len(places))
-    entries = [PhotoEntry(str(row), row, path) for row in rows.tolist()]
+    entries = [PhotoEntry(str(row), row, None) for row in rows.tolist()]
     corners = np.tile([0.0, 0.0, 1.0, 1.0], (len(rows), 1))
     people = People(rows, corners, _joints(places, labelled), lambda row: f"{path}, person {row + 1}")
     people.head_sizes = head_sizes
-    return assemble(path, "mpii", MPII, entries, people)
+    return assemble(path, "mpii", MPII, entries, people, need_photos=False)
 
 
 def _joints(places: np.ndarray, labelled: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
@@ -46,29 +47,37 @@ def child(folder: Path, name: str) -> Path:
     return folder
 
 
-def find_photos(names: Sequence[str], folders: Sequence[Path], source: Path) -> list[Path | None]:
-    """Each name's file, or None. `folders` are where the photos may be, the likeliest first."""
-    found: list[Path | None] = [None] * len(names)
-    places = [_Folder(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
-    # Photos come from one folder only: another split may well have other photos under the same names.
-    for place in places:
-        here = [place.exactly(name) for name in names]
-        if here.count(None) < found.count(None):
-            found = here
-        if found.count(None) * 2 < len(names):
-            return _completed(found, names, place, source)
-    for place in places:
-        here = _completed([place.exactly(name) for name in names], names, place, source)
-        if here.count(None) < found.count(None):
-            found = here
-        if found.count(None) * 2 < len(names):
-            break
-    return found
+@dataclass(frozen=True)
+class PhotoSearch:
+    """Where a label file's photos may be, the likeliest folder first.
+
+    Attributes:
+        is_given: whether the user named the folder.
+        required: if not, a photo that is not found keeps its labels: scoring a results file needs no photos.
+    """
+
+    source: Path
+    folders: tuple[Path, ...]
+    is_given: bool
+    required: bool
+
+    def find(self, names: Sequence[str]) -> list[Path | None]:
+        """Each name's file, or None. All come from one folder: another split may use the same names for others."""
+        places = [_Folder(folder) for folder in dict.fromkeys(self.folders) if folder.is_dir()]
+        best: list[Path | None] = [None] * len(names)
+        for place in sorted(places, key=lambda place: not any(map(place.exactly, names[:: len(names) // 100 + 1]))):
+            found = _completed(list(map(place.exactly, names)), names, place, self.source)
+            best = max(best, found, key=lambda paths: sum(map(bool, paths)))
+            if sum(map(bool, best)) * 2 > len(names):
+                break
+        return best
 
 
 def _completed(found: list[Path | None], names: Sequence[str], place: "_Folder", source: Path) -> list[Path | None]:
     """`found` with its gaps filled by loose matches. No file stands in for two different names."""
-    taken = set(found) if None in found else set()
+    if all(found):
+        return found
+    taken = set(found)
     claims: dict[Path, set[str]] = defaultdict(set)
     loose = {name: place.loosely(name, source) for name, path in zip(names, found, strict=True) if path is None}
     for name, path in loose.items():

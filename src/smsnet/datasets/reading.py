@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from smsnet.errors import InputError, require_extra
 
@@ -58,7 +59,7 @@ def numbers(values: Sequence[Any], shape: tuple[int, ...], field: str, name: Rec
     return np.concatenate(rows)
 
 
-def refuse(faulty: np.ndarray, name: RecordName, fault: Callable[[int], str]) -> None:
+def refuse(faulty: ArrayLike, name: RecordName, fault: Callable[[int], str]) -> None:
     """Stop at the first record that the mask picks, and say how many more are like it."""
     if len(found := np.flatnonzero(faulty)):
         others = f" ({counted(len(found) - 1, 'more record')} like this.)" if len(found) > 1 else ""

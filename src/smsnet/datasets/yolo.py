@@ -99,10 +99,8 @@ def _in_pixels(table: np.ndarray, sizes: np.ndarray, count: int, width: int) -> 
     centres, sides = table[:, 1:3] * sizes, table[:, 3:5] * sizes
     joints = table[:, BOX_VALUES:].reshape(len(table), count, width)
     places = joints[..., :2]
-    if width == 2:
-        flags = np.where((places < 0).any(2) | ~places.any(2), UNLABELLED, VISIBLE)
-    else:
-        flags = joints[..., 2]
+    unplaced = (places < 0).any(2) | ~places.any(2)
+    flags = joints[..., 2] if width == 3 else np.where(unplaced, UNLABELLED, VISIBLE)
     return np.hstack([centres - sides / 2, centres + sides / 2]), np.dstack([places * sizes[:, None], flags])
 
 
@@ -161,8 +159,8 @@ def _photos_and_labels(
             photos = [_located(name, [found.parent, *roots]) for name in named]
             absent += [name for name, photo in zip(named, photos, strict=True) if photo is None]
             for photo in filter(None, photos):
-                labels = child(_labels_folder(photo.parent), f"{photo.stem}.txt")
-                pairs.append((photo, labels if labels.is_file() else None))
+                text = child(_labels_folder(photo.parent), f"{photo.stem}.txt")
+                pairs.append((photo, text if text.is_file() else None))
             continue
         folder = (_located(str(place), [images]) or images) if images else found
         labels = _labels_folder(found) if found else _located(str(place).replace("images", "labels"), roots)

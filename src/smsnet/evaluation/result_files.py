@@ -52,7 +52,7 @@ def check_results_path(path: Path, dataset: Dataset, paired: bool) -> None:
     is_mat = path.suffix.lower() == ".mat"
     if is_mat != (dataset.format == "mpii") or (is_mat and not paired):
         raise InputError(f"{path}: results are a .mat file for MPII (with its own boxes only), and .json otherwise.")
-    if not path.exists():
+    if not path.exists() or not path.stat().st_size:
         return
     try:
         if ("preds" in read_mat(path)) if is_mat else _are_results(read_json(path)):

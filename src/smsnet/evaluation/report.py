@@ -1,0 +1,100 @@
+"""An evaluation as one self-contained HTML page: tables, plots, and the best and worst poses drawn."""
+
+import base64
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from jinja2 import Template
+
+from smsnet.drawing import draw_poses
+from smsnet.errors import InputError
+from smsnet.evaluation import summary
+from smsnet.evaluation.matching import MISSED
+from smsnet.evaluation.plots import plots
+from smsnet.evaluation.scoring import Evaluation
+from smsnet.files import atomic_path
+from smsnet.geometry import HALF_PIXEL, crop_transforms, warp
+from smsnet.poses import Poses
+
+EXAMPLES = 8
+TILE = (320, 240)
+SIGNATURE = b'<meta name="generator" content="smsnet eval">'
+
+
+@dataclass(frozen=True)
+class Example:
+    picture: str
+    photo: str
+    verdict: str
+
+
+def check_report_path(path: Path) -> None:
+    """Refuse, before any work, a name that is not a page's or that belongs to something other than a report."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path}: a report is a web page, so its name must end in .html.")
+    if path.exists() and path.stat().st_size and SIGNATURE not in path.read_bytes():
+        raise InputError(f"{path} exists and is not a report of smsnet eval. Choose another name.")
+
+
+def write_report(path: Path, evaluation: Evaluation, settings: dict[str, Any]) -> None:
+    template = Template((Path(__file__).parent / "report.html").read_text("utf-8"), autoescape=True)
+    page = template.render(
+        headline=evaluation.headline,
+        conditions=summary.conditions(evaluation, settings),
+        main_table=summary.main_table(evaluation),
+        tables=[summary.joint_table(evaluation), summary.score_table(evaluation)],
+        right="within half a head" if evaluation.uses_heads else "at an OKS of 0.5 or more for that joint alone",
+        plots={caption: _address(svg, "svg+xml") for caption, svg in plots(evaluation).items()},
+        galleries=_galleries(evaluation),
+    )
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, "utf-8", "replace")
+
+
+def _galleries(evaluation: Evaluation) -> dict[str, list[Example]]:
+    """People with few labelled joints would fill both ends of the ranking, so they are not drawn."""
+    matches, photos = evaluation.matches, evaluation.dataset.photos
+    joints = matches.labelled.sum(1)
+    drawable = np.flatnonzero([photos[index].path.is_file() for index in matches.photo])
+    if not len(drawable):
+        return {}
+    well_labelled = drawable[joints[drawable] >= np.median(joints[drawable])]
+    quality = (matches.within(0.5) * matches.labelled).sum(1) / joints if evaluation.uses_heads else matches.oks
+    ranked = well_labelled[np.lexsort((-matches.oks[well_labelled], -quality[well_labelled]))]
+    found, missed = ranked[matches.pose[ranked] != MISSED], ranked[matches.pose[ranked] == MISSED]
+    best = min(EXAMPLES, (len(found) + 1) // 2)
+    rows = {"Best poses": found[:best], "Worst poses": found[best:][::-1][:EXAMPLES], "Not found": missed[:EXAMPLES]}
+    measure = "PCKh@0.5" if evaluation.uses_heads else "OKS"
+    return {
+        title: [_example(evaluation, row, f"{measure} {100 * quality[row]:.1f}") for row in chosen]
+        for title, chosen in rows.items()
+        if len(chosen)
+    }
+
+
+def _example(evaluation: Evaluation, row: int, verdict: str) -> Example:
+    """One person's crop twice: with the prediction, and with the label."""
+    matches, skeleton = evaluation.matches, evaluation.dataset.require_skeleton()
+    photo, person = evaluation.dataset.photos[matches.photo[row]], matches.person[row]
+    transform = crop_transforms(photo.boxes[[person]], TILE)[0]
+    tile = warp(photo.read(), transform, TILE)
+
+    def drawn(keypoints: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        points = (keypoints + HALF_PIXEL - transform[:, 2]) / transform[0, 0] - HALF_PIXEL
+        return draw_poses(tile, Poses([points], [scores], [[0, 0, *TILE[::-1]]], [1], skeleton))
+
+    predicted = tile
+    if matches.pose[row] != MISSED:
+        # Every joint that was scored is drawn, however unsure the model was of it.
+        keypoints = evaluation.predictions[matches.photo[row]].keypoints[matches.pose[row]]
+        predicted = drawn(keypoints, matches.labelled[row])
+    pair = np.hstack([predicted, drawn(photo.keypoints[person], matches.labelled[row])])
+    _, jpeg = cv2.imencode(".jpg", pair[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 88])
+    return Example(_address(jpeg.tobytes(), "jpeg"), photo.path.name, verdict)
+
+
+def _address(picture: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"

@@ -1,0 +1,101 @@
+import json
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO as CocoFile
+from pycocotools.cocoeval import COCOeval
+
+from smsnet.datasets import read_for_evaluation
+from smsnet.errors import InputError
+from smsnet.evaluation import box_ap, score
+from smsnet.evaluation.result_files import read_predictions
+from smsnet.evaluation.summary import score_bands
+from smsnet.poses import Poses
+from smsnet.skeleton import COCO, MPII, Skeleton
+
+
+@pytest.fixture
+def labels(tmp_path):
+    """A COCO file with people of all sizes, crowds, people without joints and photos of nobody."""
+    random, annotations = np.random.default_rng(0), []
+    for number in range(1, 81):
+        corner, side = random.uniform(0, 300, 2), random.uniform(20, 250)
+        flags = random.integers(0, 3, (17, 1)) * (number % 7 > 0)
+        joints = np.hstack([(corner + random.uniform(0, side, (17, 2))).round() * (flags > 0), flags])
+        annotations.append(
+            {
+                "id": number,
+                "image_id": int(random.integers(1, 25)),
+                "category_id": 1,
+                "bbox": [*corner, side, side],
+                "area": side * side * 0.4,
+                "iscrowd": int(number % 14 == 0),
+                "keypoints": joints.ravel().tolist(),
+                "num_keypoints": int(np.count_nonzero(flags)),
+            }
+        )
+    images = [{"id": int(n), "file_name": f"{n}.jpg"} for n in random.permutation(30) + 1]
+    categories = [{"id": 1, "name": "person", "keypoints": COCO.names}]
+    path = tmp_path / "labels.json"
+    path.write_text(json.dumps({"images": images, "annotations": annotations, "categories": categories}))
+    return path
+
+
+@pytest.fixture
+def dataset(labels):
+    return read_for_evaluation(labels, need_photos=False)
+
+
+def true_poses(dataset, skeleton=COCO, shift=0):
+    return [
+        Poses(p.keypoints + shift, np.full(p.visibility.shape, 0.95), p.boxes, np.ones(len(p)), skeleton)[p.posed]
+        for p in dataset.remapped(skeleton).photos
+    ]
+
+
+def test_all_ten_figures_equal_pycocotools_on_the_files_themselves(labels, dataset, tmp_path):
+    random, truth, rows = np.random.default_rng(1), CocoFile(labels), []
+    for person in truth.dataset["annotations"][5:] + truth.dataset["annotations"][:20]:
+        joints = np.reshape(person["keypoints"], (17, 3))
+        joints[joints[:, 2] == 0, :2] = person["bbox"][:2]
+        joints += random.normal(0, random.uniform(0, 0.07) * person["bbox"][2], (17, 3))
+        # Coarse scores, so that ties must be broken alike.
+        found = {"keypoints": joints.round(1).ravel().tolist(), "score": round(random.random(), 1)}
+        rows.append({"image_id": person["image_id"], "category_id": 1, **found})
+    (tmp_path / "results.json").write_text(json.dumps(rows))
+    reference = COCOeval(truth, truth.loadRes(rows), "keypoints")
+    reference.evaluate(), reference.accumulate(), reference.summarize()
+
+    metrics = score(dataset, *read_predictions(tmp_path / "results.json", dataset, [])).metrics
+    assert 10 < metrics["AP"] < 90
+    assert list(metrics.values())[:10] == pytest.approx(100 * reference.stats, abs=1e-9)
+
+
+def test_finding_nobody_scores_zero(dataset):
+    metrics = score(dataset, [Poses.empty(COCO)] * len(dataset)).metrics
+    assert (metrics["AP"], metrics["OKS"], metrics["PCK@0.2"]) == (0, 0, 0)
+    assert box_ap(dataset, [np.zeros((0, 5))] * len(dataset)) == 0
+
+
+def test_true_boxes_have_full_box_ap(dataset):
+    assert box_ap(dataset, [np.column_stack([p.boxes, np.ones(len(p))]) for p in dataset.photos]) == pytest.approx(100)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_pck_counts_labelled_joints_within_a_share_of_the_box(dataset, paired):
+    evaluation = score(dataset, true_poses(dataset, shift=np.array([3, 4])), paired)
+    sides = np.concatenate([(p.boxes[:, 2] - p.boxes[:, 0])[p.posed] for p in dataset.photos])
+    joints = np.concatenate([(p.visibility > 0).sum(1)[p.posed] for p in dataset.photos])
+    assert evaluation.metrics["PCK@0.05"] == pytest.approx(100 * joints[sides >= 100].sum() / joints.sum())
+    assert [(band.low, band.joints) for band in score_bands(evaluation)] == [(0.9, joints.sum())]
+
+
+def test_a_model_of_another_skeleton_is_scored_on_the_joints_in_common(dataset):
+    evaluation = score(dataset, true_poses(dataset, MPII))
+    assert evaluation.headline == ("AP", pytest.approx(100))
+    assert (tuple(evaluation.by_joint), evaluation.unscored) == (COCO.names[5:], COCO.names[:5])
+
+
+def test_no_joint_in_common_is_an_error(dataset):
+    with pytest.raises(InputError, match=r"No joint of .*nose.* has a name like the model's \(beak\)"):
+        score(dataset, [Poses.empty(Skeleton.from_names(["beak"]))] * len(dataset))

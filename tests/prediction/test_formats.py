@@ -74,6 +74,14 @@ def test_pandas_opens_the_tables(people, tmp_path):
     assert pd.read_json(write(tmp_path, "jsonl", frames), lines=True).frame.tolist() == [0, 1]
 
 
+def test_a_table_that_a_spreadsheet_has_rearranged_reads_the_same(people, tmp_path):
+    path = write(tmp_path, "csv", [people(1, 2), people(), people(1, 2, shift=5)])
+    pd.read_csv(path).sort_values("id").iloc[:, ::-1].to_csv(path, sep=";", index=False, encoding="utf-8-sig")
+    results = {result.index: result.poses for result in read_results(path)}
+    assert len(results[1]) == 0
+    np.testing.assert_array_equal(results[2].keypoints, people(1, 2, shift=5).keypoints)
+
+
 @given(st.text("=+-@\t\r\n ,;\"'a中", min_size=1))
 def test_a_name_in_csv_is_never_a_formula_and_comes_back(people, tmp_path_factory, start):
     path = write(tmp_path_factory.mktemp("csv"), "csv", [people(1)], source=start + ".mp4")
@@ -130,7 +138,7 @@ def test_image_ids(names, ids):
         ("jsonl", '"version":1', '"version":2', "Upgrade"),
         ("jsonl", '"people"', '"folk"', "line 1: 'people' is missing"),
         ("json", "\n]", "", "Expecting"),
-        ("csv", ",", ";", "commas"),
+        ("csv", "source", "file", "no 'source'"),
         ("csv", "160.0", "far", "line 2"),
     ],
 )

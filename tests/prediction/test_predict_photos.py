@@ -55,7 +55,7 @@ def test_broken_files_are_named_and_the_rest_are_done(run_smsnet, tmp_path):
     assert run.returncode == 1
     assert all(name in run.stderr for name in ("cut.jpg", "text.png", "text.mp4", "raw.CR2", "missing.jpg"))
     assert "5 inputs" in run.stderr
-    assert listing(tmp_path / OUT) == ["in/a.json", "in/a.pose.jpg", "in/z.json", "in/z.pose.jpg"]
+    assert listing(tmp_path / OUT) == ["a.json", "a.pose.jpg", "z.json", "z.pose.jpg"]
 
 
 def test_the_same_name_never_shares_results_and_a_rerun_adds_none(predict):

@@ -74,6 +74,17 @@ def test_each_time_range_has_its_own_files(predict, clip):
     assert len(list(Video(OUT / "clip-1.5s-end.pose.mp4"))) == 5
 
 
+def test_a_clip_is_known_by_its_content_where_the_ending_does_not_say(predict, clip):
+    Path("download").write_bytes(clip.read_bytes())
+    first, *rest = (Image.new("RGB", (20, 20), colour) for colour in ("red", "green", "blue"))
+    first.save("moving.gif", save_all=True, append_images=rest, duration=100)
+    first.save("still.gif")
+    first.save("upload", "JPEG")
+    assert predict("download", "moving.gif", "still.gif", "upload", "--no-draw")[0] == 0
+    frames = {path.name: len(read_results(path)) for path in OUT.glob("*.json*")}
+    assert frames == {"download.jsonl": 20, "moving.jsonl": 3, "still.json": 1, "upload.json": 1}
+
+
 def test_a_range_past_the_end_leaves_no_files(predict, clip):
     status, messages = predict(clip, "--start", "9", "--format", EVERY_FORMAT, "--angles")
     assert status == 1

@@ -70,7 +70,8 @@ def read_records(records: Iterable[Any], skeleton: Skeleton | None) -> Iterator[
             [person[key] for person in record["people"]] for key in ("keypoints", "scores", "box", "confidence", "id")
         )
         poses = Poses(keypoints, scores, boxes, confidence, skeleton, ids)
-        yield Result(record["source"], poses, *(record.get(key) for key in ("frame", "time", "width", "height")))
+        index, time = (int(record["frame"]), float(record["time"])) if "frame" in record else (None, None)
+        yield Result(record["source"], poses, index, time, record.get("width"), record.get("height"))
 
 
 def read_json_lines(path: Path, skeleton: Skeleton | None) -> Iterator[Result]:

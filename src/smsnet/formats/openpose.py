@@ -42,9 +42,9 @@ class OpenPoseWriter:
             remove_numbered(path, self._prefix, ".json")
 
     def write(self, result: Result) -> None:
+        unused: dict[str, list[float]] = {key: [] for key in _UNUSED_FIELDS}
         people = [
-            {"person_id": [identity], "pose_keypoints_2d": joints.ravel().tolist()}
-            | {key: [] for key in _UNUSED_FIELDS}
+            {"person_id": [identity], "pose_keypoints_2d": joints.ravel().tolist(), **unused}
             for identity, joints in zip(result.poses.ids.tolist(), _in_openpose_order(result.poses), strict=True)
         ]
         path = self._path if result.index is None else self._path / f"{self._prefix}{result.index:06d}.json"

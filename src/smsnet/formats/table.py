@@ -14,7 +14,7 @@ from smsnet.errors import InputError
 from smsnet.formats.growing import GrowingFile
 from smsnet.formats.results import FORMAT_VERSION, Result, Subject, check_version, joint_triples, reading
 from smsnet.poses import Poses
-from smsnet.skeleton import Skeleton
+from smsnet.skeleton import COCO, MPII, Skeleton
 
 _PICTURE = ("source", "frame", "time")
 _PERSON = ("id", "confidence", "box_x1", "box_y1", "box_x2", "box_y2")
@@ -56,12 +56,15 @@ class CsvWriter:
 def table_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that is not blank, with its line number."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, skipinitialspace=True)
+        # A spreadsheet may have saved it again with its own separator.
+        separator = max(",;\t", key=file.read(100).count)
+        file.seek(0)
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         try:
             rows = (cells for cells in reader if "".join(cells).strip())
             header = [_cell_text(name).strip() for name in next(rows, [])]
             if missing := [name for name in (*_PICTURE, *_PERSON, "version") if name not in header]:
-                raise InputError(f"the first row must name the columns, with commas between, but has no {missing[0]!r}")
+                raise InputError(f"the first row must name the columns, but it has no {missing[0]!r}")
             for cells in rows:
                 if len(cells) != len(header):
                     raise InputError(f"line {reader.line_num} has {len(cells)} cells, not {len(header)}")
@@ -77,7 +80,7 @@ def read_csv(path: Path, skeleton: Skeleton | None) -> Iterator[Result]:
     for line, row in table_rows(path):
         with reading(f"line {line}"):
             check_version(row["version"])
-            skeleton = skeleton or Skeleton.from_names(name[:-6] for name in row if name.endswith("_score"))
+            skeleton = skeleton or _skeleton_of(list(row))
             columns = columns or [*_PERSON, *_joint_columns(skeleton.names)]
             index, time = (int(float(row["frame"])), float(row["time"])) if row["frame"].strip() else (None, None)
             people = pictures[_cell_text(row["source"]), index, time]
@@ -89,6 +92,12 @@ def read_csv(path: Path, skeleton: Skeleton | None) -> Iterator[Result]:
         joints = numbers[:, len(_PERSON) :].reshape(len(people), len(skeleton), 3)
         poses = Poses(joints[..., :2], joints[..., 2], numbers[:, 2:6], numbers[:, 1], skeleton, numbers[:, 0])
         yield Result(source, poses, index, time)
+
+
+def _skeleton_of(header: list[str]) -> Skeleton:
+    names = [name.removesuffix("_x") for name in header if name.endswith("_x")]
+    known = [skeleton for skeleton in (COCO, MPII) if set(skeleton.names) == set(names)]
+    return known[0] if known else Skeleton.from_names(names)
 
 
 def _joint_columns(names: tuple[str, ...]) -> list[str]:

@@ -54,7 +54,7 @@ class Ledger:
             with suppress(OSError):
                 for path in paths:
                     _remove_if_empty(path)
-                self._record(source, stem, {path.name: _stamp(path) for path in paths if path.exists()})
+                self._record(source, stem, {path.name: _stamp(path) for path in paths})
 
     def _reserve(self, source: str, stem: str, endings: Sequence[str]) -> bool:
         if self._owners.get(_folded(stem), source) != source:
@@ -91,7 +91,9 @@ def _folded(name: str) -> str:
 
 
 def _stamp(path: Path) -> Stamp:
-    if not path.is_file():
+    if not path.exists():
+        return 0, 0
+    if path.is_dir():
         return None
     status = path.stat()
     return status.st_size, status.st_mtime_ns

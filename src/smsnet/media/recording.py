@@ -4,6 +4,7 @@ import heapq
 import logging
 import os
 import struct
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -52,7 +53,8 @@ class Recording:
             rgb = cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
         if width % 2 or height % 2:
             rgb = cv2.copyMakeBorder(rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        planes = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         if self._last_tick < 0:
             self._began = time
         self._last_tick = max(round((time - self._began) / TICK), self._last_tick + 1)
@@ -94,7 +96,7 @@ class Recording:
             output = stack.enter_context(av.open(_url(finished), "w", container_options={"movflags": "faststart"}))
             stream = output.add_stream_from_template(fragments.streams.video[0])
             pictures = (_moved(packet, stream) for packet in fragments.demux() if packet.size)
-            tracks = [pictures]
+            tracks: list[Iterator[av.Packet]] = [pictures]
             if sound_from is not None:
                 source = stack.enter_context(open_container(sound_from))
                 length = float((self._last_tick + self._frame_ticks) * TICK)

@@ -1,7 +1,7 @@
 """A stretch of a source's sound as AAC, the one codec that every browser takes in an MP4."""
 
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
@@ -13,13 +13,11 @@ _RUN_UP = 0.1
 """Seconds kept from before the start, which the decoder needs. The MP4's edit list hides them."""
 
 
-def sound_packets(
-    source: InputContainer, output: OutputContainer, start: float, length: float
-) -> Generator[av.Packet, None, None]:
+def sound_packets(source: InputContainer, output: OutputContainer, start: float, length: float) -> Iterator[av.Packet]:
     """Adds a stream to `output` at once, if the source has sound. `start`, on the source's clock, becomes time 0."""
     readable = [stream for stream in source.streams.audio if stream.codec_context is not None]
     if not readable:
-        return (packet for packet in ())
+        return iter(())
     best = source.streams.best("audio")
     sound = next((stream for stream in readable if stream is best), readable[0])
     packets = _stretch(source, sound, start, length)
@@ -44,13 +42,13 @@ def _stretch(source: InputContainer, sound: av.AudioStream, start: float, length
                 yield packet
 
 
-def _copied(packets: Iterator[av.Packet], stream: av.AudioStream) -> Generator[av.Packet, None, None]:
+def _copied(packets: Iterator[av.Packet], stream: av.AudioStream) -> Iterator[av.Packet]:
     for packet in packets:
         packet.stream = stream
         yield packet
 
 
-def _converted(packets: Iterator[av.Packet], stream: av.AudioStream) -> Generator[av.Packet, None, None]:
+def _converted(packets: Iterator[av.Packet], stream: av.AudioStream) -> Iterator[av.Packet]:
     resampler = av.AudioResampler("fltp", stream.layout, RATE)
     reached: int | None = None
     for packet in packets:

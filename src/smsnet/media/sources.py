@@ -10,10 +10,10 @@ from pathlib import Path
 
 from smsnet.errors import InputError
 from smsnet.media.ledger import Ledger
-from smsnet.media.photos import PHOTO_SUFFIXES
+from smsnet.media.photos import PHOTO_SUFFIXES, _opened
 
 CLIP_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv"}
+    {".mp4", ".m4v", ".mov", ".qt", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv"}
     | {".3gp", ".3g2", ".ogv", ".mxf", ".vob", ".asf", ".mjpeg", ".mjpg", ".h264", ".h265", ".hevc", ".y4m", ".dv"}
 )
 # Pictures that cannot be read. In a folder they are reported, where a text file is passed over.
@@ -46,7 +46,7 @@ def find_sources(names: Iterable[str | os.PathLike[str]]) -> Sources:
     Hidden files and smsnet's own results are passed over, unless such results are all that was named.
     """
     sources, paths = Sources(), list[Path]()
-    for name in map(os.fspath, names):
+    for name in [os.fspath(name) for name in names]:
         if name and os.path.exists(name) and not re.fullmatch(r"/dev/video\d+", name):  # noqa: PTH110 (never raises)
             paths.append(Path(name))
         elif camera := re.fullmatch(r"(?:/dev/video)?([0-9]{1,2})", name):
@@ -115,4 +115,15 @@ def _sort_in(file: SourceFile, sources: Sources) -> None:
     if suffix in _UNREADABLE_SUFFIXES:
         sources.problems.append(f"{file.path}: {suffix} pictures are not supported. Export it as JPEG, PNG or HEIC.")
     else:
-        (sources.clips if suffix in CLIP_SUFFIXES else sources.photos).append(file)
+        (sources.clips if _is_clip(file.path, suffix) else sources.photos).append(file)
+
+
+def _is_clip(path: Path, suffix: str) -> bool:
+    """The ending decides, except for a GIF or an unknown ending."""
+    if suffix != ".gif" and (suffix in PHOTO_SUFFIXES or suffix in CLIP_SUFFIXES):
+        return suffix in CLIP_SUFFIXES
+    try:
+        with _opened(path) as image:
+            return image.format == "GIF" and getattr(image, "is_animated", False)
+    except InputError:
+        return suffix != ".gif"

@@ -101,8 +101,6 @@ class Run:
                 write_video(
                     frames, source, info, estimator.skeleton, self.outputs, tally, span=span, threads=threads, view=view
                 )
-                if not tally.pictures:
-                    raise InputError(f"{info.name}: it has no frame between the start and the end that were asked for.")
         except InputError as error:
             self._report(str(error))
 

@@ -1,15 +1,17 @@
 """A clip, camera or stream to files, frame by frame."""
 
+import itertools
 import math
 import re
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from smsnet.drawing import draw_poses
+from smsnet.errors import InputError
 from smsnet.formats.angle_plot import plot_angles
 from smsnet.formats.catalog import FORMATS
 from smsnet.formats.results import Result, Subject
@@ -28,7 +30,7 @@ _MOST_FRAMES_WAITING = 3
 
 
 def write_video(
-    frames: Iterable[Frame],
+    frames: Iterator[Frame],
     source: SourceFile | int | str,
     info: VideoInfo,
     skeleton: Skeleton,
@@ -40,6 +42,10 @@ def write_video(
     view: LiveView | None = None,
 ) -> None:
     """However this ends, every file holds the frames that `tally` counts."""
+    # Earlier results are replaced only once there is something to put in their place.
+    first = next(frames, None)
+    if first is None:
+        raise InputError(f"{info.name}: it has no frame between the start and the end that were asked for.")
     formats = outputs.formats("jsonl")
     endings = [each.video for each in formats] + [DRAWING_ENDING] * outputs.draw + [PLOT_ENDING] * outputs.angles
     with ExitStack() as stack:
@@ -55,7 +61,7 @@ def write_video(
             recording = Recording(paths[DRAWING_ENDING], info, sound_from, threads)
         painter = stack.enter_context(closing(_Painter(recording, view, threads)))
         ids: set[int] = set()
-        for frame in frames:
+        for frame in itertools.chain([first], frames):
             result = Result(info.name, frame.poses, frame.index, frame.time, *frame.image.shape[1::-1])
             with uninterrupted():
                 for writer in writers:

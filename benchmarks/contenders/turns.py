@@ -24,7 +24,7 @@ def serve(start_pass: Callable[[], Calls], version: str) -> None:
                 print(json.dumps({"version": version}), file=replies)
                 continue
             turn = islice(calls, int(request))
-            started = time.perf_counter()
+            started, cpu_started = time.perf_counter(), time.process_time()
             found = list(turn)
-            seconds = time.perf_counter() - started
-            print(json.dumps({"seconds": seconds, "found": found}), file=replies)
+            seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+            print(json.dumps({"seconds": seconds, "cpu_seconds": cpu_seconds, "found": found}), file=replies)

@@ -74,11 +74,15 @@ def ratio_line(row: Row, results: Results) -> list[str]:
 
 def warnings(results: Results) -> list[str]:
     # A tracker that has lost its person does other work, so its time says little.
-    return [
+    lines = [
         f"Warning: {contender} found the person in {timing.share_with_people:.0%} of the frames."
         for contender, timing in results.timings.items()
         if contender.scene == "video" and timing.share_with_people < 0.95
     ]
+    share = min(timing.share_of_core for timing in results.timings.values())
+    if share < 0.95:
+        lines.append(f"Warning: a contender had the core for only {share:.0%} of its time. Run again when it is idle.")
+    return lines
 
 
 def report(results: Results) -> str:

@@ -29,6 +29,8 @@ class Timing:
     calls: int
     people_a_call: float
     share_with_people: float
+    share_of_core: float
+    """Processor time over clock time: below 1 when something else was using the core."""
     version: str
 
 
@@ -90,6 +92,7 @@ def take_turns(workers: dict[Contender, Worker], inputs: int, passes: int) -> di
     """Go through the inputs `passes` times. Every pass repeats the same work in the same turns."""
     turns = [min(CALLS_A_TURN, inputs - start) for start in range(0, inputs, CALLS_A_TURN)]
     seconds = {contender: np.zeros((passes, len(turns))) for contender in workers}
+    cpu_seconds = dict.fromkeys(workers, 0.0)
     order = list(workers)
     for pass_index in range(passes):
         versions = {contender: workers[contender].ask("restart")["version"] for contender in order}
@@ -101,11 +104,12 @@ def take_turns(workers: dict[Contender, Worker], inputs: int, passes: int) -> di
                 if len(reply["found"]) != asked:
                     sys.exit(f"{contender} skipped some of its inputs, so its time cannot be compared.")
                 seconds[contender][pass_index, turn_index] = reply["seconds"]
+                cpu_seconds[contender] += reply["cpu_seconds"]
                 found[contender] += reply["found"]
-    return {c: summarise(seconds[c], found[c], versions[c]) for c in order}
+    return {c: summarise(seconds[c], cpu_seconds[c], found[c], versions[c]) for c in order}
 
 
-def summarise(seconds: np.ndarray, found: list[int], version: str) -> Timing:
+def summarise(seconds: np.ndarray, cpu_seconds: float, found: list[int], version: str) -> Timing:
     """`seconds` has a row for each pass and a column for each turn; `found` covers one pass."""
     milliseconds_a_call = 1000 * seconds / len(found)
     return Timing(
@@ -114,5 +118,6 @@ def summarise(seconds: np.ndarray, found: list[int], version: str) -> Timing:
         calls=len(found),
         people_a_call=float(np.mean(found)),
         share_with_people=np.count_nonzero(found) / len(found),
+        share_of_core=cpu_seconds / float(seconds.sum()),
         version=version,
     )

@@ -42,7 +42,7 @@ class Recording:
         codec = self._stream.codec_context
         codec.width, codec.height = info.width + info.width % 2, info.height + info.height % 2
         codec.pix_fmt, codec.time_base, codec.gop_size = "yuv420p", TICK, max(round(2 * info.fps), 1)
-        codec.thread_type, codec.thread_count = "FRAME", threads
+        codec.thread_type, codec.thread_count = "SLICE", threads
         # OpenCV converts with BT.601's matrix. Untagged, players would take a large picture's to be BT.709's.
         codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
         codec.color_primaries = codec.color_trc = _BT709

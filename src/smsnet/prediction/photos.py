@@ -1,6 +1,7 @@
 """Photos to files: read, estimated and drawn on several threads, and written in order on one."""
 
 import hashlib
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
@@ -19,6 +20,7 @@ from smsnet.formats.results import Result, Subject, Writer
 from smsnet.geometry import box_areas
 from smsnet.media.photos import read_photo
 from smsnet.media.sources import SourceFile
+from smsnet.poses import Poses
 from smsnet.prediction.interrupts import uninterrupted
 from smsnet.prediction.outputs import Outputs, Tally, identity_of, stems_for
 
@@ -85,14 +87,19 @@ def _look_at(estimator: PoseEstimator, path: Path, main_person: bool, draw: bool
     if main_person and len(poses):
         poses = poses[np.argmax(box_areas(poses.boxes) * poses.confidence)]
     result = Result(str(path), poses, width=rgb.shape[1], height=rgb.shape[0])
-    if not draw:
-        return result, None
+    return result, _drawn_jpeg(rgb, poses) if draw else None
+
+
+def _drawn_jpeg(rgb: np.ndarray, poses: Poses) -> bytes:
+    """Spoils `rgb`."""
     rgb = np.require(rgb, requirements=["WRITEABLE", "C"])
-    paint_poses(rgb, result.poses)
+    paint_poses(rgb, poses)
     if (shrink := _LONGEST_JPEG_SIDE / max(rgb.shape)) < 1:
         rgb = cv2.resize(rgb, [max(int(side * shrink), 1) for side in rgb.shape[1::-1]], interpolation=cv2.INTER_AREA)
-    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR, dst=rgb), [cv2.IMWRITE_JPEG_QUALITY, 90])
-    return result, jpeg.tobytes()
+    # To convert in place OpenCV takes a copy, which for a band of rows is small.
+    for band in np.array_split(rgb, math.ceil(len(rgb) / 256)):
+        cv2.cvtColor(band, cv2.COLOR_RGB2BGR, dst=band)
+    return cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
 
 
 def _in_order(

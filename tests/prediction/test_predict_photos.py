@@ -80,6 +80,12 @@ def test_in_the_input_folder_nothing_of_the_users_changes(predict):
     assert before == {name: Path("in", name).read_bytes() for name in before}
 
 
+def test_wildcards(predict):
+    blank("monday/a.jpg", "tuesday/a.jpg")
+    assert [predict(pattern)[0] for pattern in ("*/a.jpg", "*")] == [0, 0]
+    assert listing(OUT) == ["monday/a.json", "monday/a.pose.jpg", "tuesday/a.json", "tuesday/a.pose.jpg"]
+
+
 def test_a_result_that_the_user_has_changed_is_kept(predict):
     blank("a.jpg")
     predict("a.jpg")

@@ -85,6 +85,13 @@ def test_a_clip_is_known_by_its_content_where_the_ending_does_not_say(predict, c
     assert frames == {"download.jsonl": 20, "moving.jsonl": 3, "still.json": 1, "upload.json": 1}
 
 
+def test_a_file_that_is_neither_photo_nor_clip(predict):
+    Path("report.pdf").write_text("%PDF-1.7")
+    status, messages = predict("report.pdf")
+    assert status == 1
+    assert all(word in messages for word in ("report.pdf", "video", "photo"))
+
+
 def test_a_range_past_the_end_leaves_no_files(predict, clip):
     status, messages = predict(clip, "--start", "9", "--format", EVERY_FORMAT, "--angles")
     assert status == 1

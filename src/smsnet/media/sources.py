@@ -3,13 +3,14 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from smsnet.errors import InputError
-from smsnet.media.ledger import Ledger
+from smsnet.media.ledger import LEDGER_NAME, Ledger
 from smsnet.media.photos import PHOTO_SUFFIXES, _opened
 
 CLIP_SUFFIXES = frozenset(
@@ -58,20 +59,11 @@ def find_sources(names: Iterable[str | os.PathLike[str]]) -> Sources:
         else:
             sources.problems.append(f"{name}: no such file or folder.")
 
-    ledger = cache(Ledger)
-    paths = [path for path in paths if not ledger(path.parent).wrote(path.name)] or paths
     seen: set[str] = set()
-    for path in paths:
-        if path.is_dir():
-            files = list(_search(path, path.resolve().name if len(paths) > 1 else "", sources.problems, set()))
-            if not files:
-                sources.problems.append(f"{path}: no photos or clips in this folder.")
-        else:
-            files = [SourceFile(path)]
-        for file in files:
-            if (place := os.path.abspath(file.path)) not in seen:  # noqa: PTH100 (links count as their own files)
-                seen.add(place)
-                _sort_in(file, sources)
+    for file in _files_in(paths, sources.problems):
+        if (place := os.path.abspath(file.path)) not in seen:  # noqa: PTH100 (links count as their own files)
+            seen.add(place)
+            _sort_in(file, sources)
     return sources
 
 
@@ -88,6 +80,24 @@ def find_photos(names: Iterable[str | os.PathLike[str]]) -> list[Path]:
 def natural_order(name: str) -> list[str]:
     """A sorting key that puts frame2 before frame10."""
     return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name]
+
+
+def _files_in(paths: list[Path], problems: list[str]) -> Iterator[SourceFile]:
+    """Several folders, and files of the same name, are kept apart under their folders' names."""
+    ledger = cache(Ledger)
+    paths = [path for path in paths if not ledger(path.parent).wrote(path.name)] or paths
+    folders = {path: list(_search(path, "", problems, set())) for path in paths if path.is_dir()}
+    namesakes = Counter(path.name for path in set(paths))
+    several = sum(path not in folders or bool(folders[path]) for path in set(paths)) > 1
+    for path in paths:
+        if path not in folders:
+            yield SourceFile(path, path.parent.resolve().name if namesakes[path.name] > 1 else "")
+        elif folders[path]:
+            top = path.resolve().name if several else ""
+            yield from (SourceFile(file.path, str(Path(top, file.subfolder))) for file in folders[path])
+        # After one run, * also names the folder of results.
+        elif len(paths) == 1 or not any(path.rglob(LEDGER_NAME)):
+            problems.append(f"{path}: no photos or clips in this folder.")
 
 
 def _search(folder: Path, subfolder: str, problems: list[str], visited: set[Path]) -> Iterator[SourceFile]:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import cv2
 
 from smsnet.errors import InputError, SmsnetError
 from smsnet.estimator import PoseEstimator
-from smsnet.media.sources import SourceFile, Sources
+from smsnet.media.sources import CLIP_SUFFIXES, SourceFile, Sources
 from smsnet.prediction.outputs import Outputs, Tally
 from smsnet.prediction.photos import predict_photos
 
@@ -54,7 +55,7 @@ class Run:
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             cause = "the disk is full. Make room" if full else f"{error.strerror or error}. Put that right"
-            place = self.outputs.folder if full or not error.filename else error.filename
+            place = self.outputs.folder if full or not error.filename else str(error.filename).removeprefix("file:")
             raise SmsnetError(f"Cannot write to {place}: {cause}, or choose another folder with --out.") from None
 
     def _photos(self, photos: list[SourceFile]) -> None:
@@ -84,6 +85,7 @@ class Run:
         cv2.setNumThreads(1)
         estimator = self.make_estimator(threads)
         location = source.path if isinstance(source, SourceFile) else source
+        video = None
         try:
             with ExitStack() as stack:
                 video = stack.enter_context(Video(location, start=options.start, end=options.end, threads=threads))
@@ -102,7 +104,8 @@ class Run:
                     frames, source, info, estimator.skeleton, self.outputs, tally, span=span, threads=threads, view=view
                 )
         except InputError as error:
-            self._report(str(error))
+            unknown = video is None and isinstance(location, Path) and location.suffix.lower() not in CLIP_SUFFIXES
+            self._report(f"{error} Nor can it be read as a photo." if unknown else str(error))
 
     @contextmanager
     def _tallied(self, title: str, total: int | None, unit: str) -> Iterator[Tally]:

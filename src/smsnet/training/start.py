@@ -1,0 +1,130 @@
+"""The network that a run starts from: ImageNet's backbone, or a model carried over to a new skeleton or depth."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import nn
+
+from smsnet.datasets.records import match_joints
+from smsnet.errors import InputError
+from smsnet.model_file import ModelFile, ModelSpec
+from smsnet.nn import load_network
+from smsnet.nn.storage import build_network
+from smsnet.nn.tracing import trace_blocks
+from smsnet.paper import COCO_CROP, DEFAULT_PARTS, MPII_CROP
+from smsnet.training.mixture import Mixture
+from smsnet.training.recipes import Changes, Recipe
+
+_BACKBONE = re.compile(r"features\.(?!project)|backbone\.|conv_stem\.|bn1\.|blocks\.")
+_HEAD = re.compile(r"(stacks\.\d+\.)?(heatmaps|output)\.")
+_NEARLY_SHUT = -4.0
+
+
+@dataclass(frozen=True)
+class Start:
+    """A network ready to train.
+
+    Attributes:
+        source: the model that it was carried over from.
+        fresh_joints: those that the source has no head for.
+    """
+
+    network: Any
+    spec: ModelSpec
+    source: ModelFile | None
+    fresh_joints: tuple[int, ...]
+
+
+def settings_of(model: ModelFile) -> Changes:
+    """The recipe's settings that describe this model."""
+    architecture, size = model.spec.architecture, {"input_size": model.spec.input_size}
+    if model.spec.kind == "detector":
+        return {"network": "detector"} | size
+    described = {"network": "sms-net", "stacks": 1, **DEFAULT_PARTS}
+    return {name: architecture.get(name, default) for name, default in described.items()} | size
+
+
+def is_in_backbone(name: str) -> bool:
+    return _BACKBONE.match(name) is not None
+
+
+def heads_of(network: nn.Module) -> list[Any]:
+    return [module for name, module in network.named_modules() if _HEAD.fullmatch(f"{name}.")]
+
+
+def start_network(recipe: Recipe, mixture: Mixture, source: ModelFile | None, resuming: bool) -> Start:
+    """Built on the CPU, with what the recipe freezes frozen, and each normalisation in the mode it trains in."""
+    spec = _spec(recipe, mixture, source)
+    torch.manual_seed(recipe.seed)
+    network: Any = build_network(
+        spec.kind, spec.architecture, pretrained=recipe.pretrained and not (source or resuming)
+    )
+    spec = replace(spec, architecture=network.architecture, blocks=trace_blocks(network))
+    fresh = _carry_over(source, network, spec) if source else ()
+    _freeze(network, recipe, source, has_fresh_heads=bool(fresh))
+    return Start(network, spec, source, fresh)
+
+
+def _spec(recipe: Recipe, mixture: Mixture, source: ModelFile | None) -> ModelSpec:
+    for name, value in settings_of(source).items() if source else ():
+        if name not in ("stacks", "input_size") and getattr(recipe, name) != value:
+            raise InputError(
+                f"The {name} of the model to start from is {value}, but the settings ask for {getattr(recipe, name)}. "
+                "Leave out --from, or that setting."
+            )
+    architecture: dict[str, Any] = {}
+    if mixture.skeleton is not None:
+        architecture = {"joints": len(mixture.skeleton), "backbone": recipe.backbone}
+        if recipe.network == "teacher":
+            architecture |= {"network": "teacher", "stacks": 1}
+        else:
+            architecture |= {"stacks": recipe.stacks, "encoder": recipe.encoder, "decoder": recipe.decoder}
+    size = recipe.input_size or (MPII_CROP if mixture.sets[0].format == "mpii" else COCO_CROP)
+    spec = ModelSpec(recipe.kind, architecture, size, mixture.skeleton)
+    return replace(spec, mean=source.spec.mean, std=source.spec.std) if source else spec
+
+
+def _carry_over(source: ModelFile, network: Any, spec: ModelSpec) -> tuple[int, ...]:
+    """Copy the source's weights into the network, and return the joints whose heads stay as they were built."""
+    given, state = load_network(source).state_dict(), network.state_dict()
+    matches = {}
+    if spec.skeleton is not None and source.spec.skeleton is not None:
+        matches = match_joints(spec.skeleton, source.spec.skeleton)
+    for name, value in state.items():
+        # An added stack starts as a copy of the last trained one.
+        origin = name if name in given else re.sub(r"\d+", str(source.spec.stacks - 1), name, count=1)
+        if spec.kind == "pose" and _HEAD.match(name):
+            value[list(matches)] = given[origin][list(matches.values())]
+        else:
+            value.copy_(given[origin])
+        if origin != name and re.search(r"\.head\.(gate|weighting\.\d\.expand\.bias)$", name):
+            # It then adds almost nothing to its input, so the deeper network starts as good as the source.
+            value += _NEARLY_SHUT
+    return tuple(joint for joint in range(len(spec.skeleton or ())) if joint not in matches)
+
+
+def _freeze(network: nn.Module, recipe: Recipe, source: ModelFile | None, has_fresh_heads: bool) -> None:
+    if source is None and recipe.freeze in ("carried", "trunk"):
+        raise InputError(f"freeze={recipe.freeze} needs a trained model to start from. Give one with --from.")
+    carried = source.weights if source else {}
+
+    def is_frozen(name: str) -> bool:
+        is_head = _HEAD.match(name) is not None
+        return {
+            "nothing": False,
+            "backbone": is_in_backbone(name),
+            "carried": name in carried and not (is_head and has_fresh_heads),
+            "trunk": not is_head,
+        }[recipe.freeze]
+
+    for name, parameter in network.named_parameters():
+        parameter.requires_grad_(not is_frozen(name))
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise InputError("freeze=carried leaves nothing to train. Add stacks with --stacks, or freeze less.")
+    network.train()
+    for name, module in network.named_modules():
+        if isinstance(module, nn.BatchNorm2d):
+            weight = f"{name}.weight"
+            module.train(not (is_frozen(weight) or (recipe.freeze_norms and weight in carried)))

@@ -21,6 +21,7 @@ async function play(name, openFrames) {
   const { signal } = controller;
   const { skeleton } = settings.models[model];
   const [run, meter, record] = [++runs, new Meter(), new Recording(name, skeleton, settings.formatVersion)];
+  const earlierRepeat = repeat;
   let people;
   repeat = null;
   showError("");
@@ -30,9 +31,9 @@ async function play(name, openFrames) {
     await engine.request({ method: "load", model });
     if (signal.aborted) return;
     for await (const frame of openFrames(signal)) {
-      const [{ picture, time }, used, began] = [frame, model, performance.now()];
+      const [{ picture, time, live }, used, began] = [frame, model, performance.now()];
       if (frame.still && !signal.aborted) repeat = () => play(name, openFrames);
-      const found = await engine.request({ method: "estimate", model: used, picture, time, run });
+      const found = await engine.request({ method: "estimate", model: used, picture, time, live, run });
       if (signal.aborted) break;
       people = found;
       meter.add(people, performance.now() - began);
@@ -47,6 +48,7 @@ async function play(name, openFrames) {
   if (run !== runs) return;
   element("stop").hidden = element("turn").hidden = true;
   if (people) showPeople(people);
+  else repeat ??= earlierRepeat;
   showStatus(people ? `${name}: ${summary(record.frames, people.length)}` : "");
 }
 
@@ -56,14 +58,14 @@ function summary(frames, people) {
 }
 
 /** The last results stay on offer until a new source has given its first frame. */
-function reveal(record, { still, mirrored }) {
+function reveal(record, { still, live, mirrored }) {
   recording = record;
   element("welcome").hidden = true;
   element("view").hidden = element("download").disabled = false;
   element("view").classList.toggle("mirrored", Boolean(mirrored));
   element("stop").hidden = Boolean(still);
   showStatus(record.source);
-  if (mirrored !== undefined) offerOtherCamera();
+  if (live) offerOtherCamera();
 }
 
 async function offerOtherCamera() {
@@ -90,11 +92,14 @@ function connectSources() {
     playFile(target.files[0]);
     target.value = ""; // So that the same file can be chosen again.
   };
-  document.ondragover = document.ondragleave = document.ondrop = (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dragging", event.type === "dragover");
-    if (event.type === "drop") playFile(event.dataTransfer.files[0]);
-  };
+  document.ondragover =
+    document.ondragleave =
+    document.ondrop =
+      (event) => {
+        event.preventDefault();
+        document.body.classList.toggle("dragging", event.type === "dragover");
+        if (event.type === "drop") playFile(event.dataTransfer.files[0]);
+      };
   element("stop").onclick = () => playing.abort();
   element("download").onclick = () => recording.download();
 }
@@ -107,10 +112,15 @@ async function start() {
   model = settings.firstModel;
   if (settings.title) element("model-name").textContent = settings.title;
   listJoints(settings.models[model].skeleton, settings.sideColours);
-  fillSwitch("sizes", settings.models.map(({ name }) => name), model, (index) => {
-    model = index;
-    repeat?.();
-  });
+  fillSwitch(
+    "sizes",
+    settings.models.map(({ name }) => name),
+    model,
+    (index) => {
+      model = index;
+      repeat?.();
+    },
+  );
   const provider = (await hasWebGpu()) ? "webgpu" : "wasm";
   const [webGpu, wasm] = fillSwitch("engines", ["WebGPU", "WASM"], PROVIDERS.indexOf(provider), (index) => {
     engine.provider = PROVIDERS[index];

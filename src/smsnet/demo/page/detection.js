@@ -13,7 +13,10 @@ export async function detectPeople(detector, picture, rules) {
   for (let row = 0; row < cells.length; row += 5) {
     const boxScore = cells[row + 4];
     if (boxScore <= rules.threshold) continue;
-    const box = clipBox([0, 1, 2, 3].map((edge) => cells[row + edge] * stretch[edge % 2]), picture);
+    const box = clipBox(
+      [0, 1, 2, 3].map((edge) => cells[row + edge] * stretch[edge % 2]),
+      picture,
+    );
     if (hasArea(box)) found.push({ box, boxScore });
   }
   return suppressOverlaps(found, rules);

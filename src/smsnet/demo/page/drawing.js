@@ -14,7 +14,8 @@ export function draw(canvas, picture, people, { edges, sides }, { rules, sideCol
   const screenPixel = Math.max(canvas.width / canvas.clientWidth, canvas.height / canvas.clientHeight);
   for (const { id, box, keypoints, scores } of people) {
     const width = clamp(Math.sqrt(area(box)) / 70, 1.5 * screenPixel, 5 * screenPixel);
-    const colour = (side) => css(people.length > 1 ? personColours[(id - 1) % personColours.length] : sideColours[side]);
+    const colour = (side) =>
+      css(people.length > 1 ? personColours[(id - 1) % personColours.length] : sideColours[side]);
     const isSure = (joint) => scores[joint] >= rules.sureJoint;
     const place = (joint) => keypoints[joint].map((value) => value + HALF_PIXEL);
     for (const [from, to] of edges.filter((edge) => edge.every(isSure))) {

@@ -2,7 +2,8 @@
 
 import { clipBox, hasArea, overlap } from "./geometry.js";
 
-const SECONDS_BETWEEN_DETECTIONS = 0.5;
+// A clip can wait for the detector; a camera cannot.
+const SECONDS_BETWEEN_DETECTIONS = { live: 1, clip: 0.25 };
 const SAME_PERSON_OVERLAP = 0.3;
 // A pose that falls to this share of its score at the last detection has slipped off its person.
 const SLIPPED = 0.6;
@@ -12,18 +13,21 @@ export class Follower {
   #detectAt = -Infinity;
   #lastId = 0;
 
-  constructor(rules) {
+  constructor(rules, live) {
     this.rules = rules;
+    this.interval = SECONDS_BETWEEN_DETECTIONS[live ? "live" : "clip"];
   }
 
   /** The people in the next frame. `detect()` gives its detections, and `confirm(detections)` their people. */
   async step(picture, time, detect, confirm) {
     const detecting = time >= this.#detectAt || !this.#followed.length;
     const candidates = detecting ? this.#merge(await detect()) : this.#followed;
-    const people = (await confirm(candidates)).filter(({ anchor, poseScore }) => !(poseScore < SLIPPED * anchor?.score));
+    const people = (await confirm(candidates)).filter(
+      ({ anchor, poseScore }) => !(poseScore < SLIPPED * anchor?.score),
+    );
     for (const person of people) person.id ??= ++this.#lastId;
     this.#followed = people.map((person) => this.#nextCrop(person, picture)).filter(({ box }) => hasArea(box));
-    if (detecting) this.#detectAt = time + SECONDS_BETWEEN_DETECTIONS;
+    if (detecting) this.#detectAt = time + this.interval;
     if (!detecting && this.#followed.length < candidates.length) this.#detectAt = time;
     return people;
   }
@@ -47,6 +51,14 @@ export class Follower {
     if (!sure.length) return { id, boxScore, box: [0, 0, 0, 0] };
     const extent = [Math.min, Math.max].flatMap((most) => [0, 1].map((axis) => most(...sure.map((xy) => xy[axis]))));
     const anchor = person.anchor ?? { margins: person.box.map((edge, i) => edge - extent[i]), score: person.poseScore };
-    return { id, boxScore, anchor, box: clipBox(extent.map((edge, i) => edge + anchor.margins[i]), picture) };
+    return {
+      id,
+      boxScore,
+      anchor,
+      box: clipBox(
+        extent.map((edge, i) => edge + anchor.margins[i]),
+        picture,
+      ),
+    };
   }
 }

@@ -24,7 +24,7 @@ export function cropWindow([x1, y1, x2, y2], [height, width], margin) {
 /** The crop in that window: bilinear, and black outside the picture. */
 export function warp(picture, { step, left, top }, [height, width]) {
   const { data } = picture;
-  const crop = new Uint8Array(height * width * 3);
+  const crop = new Uint8ClampedArray(height * width * 3);
   const columns = neighbours(left, step, width, picture.width, 4);
   let out = 0;
   for (const row of neighbours(top, step, height, picture.height, picture.width * 4)) {
@@ -34,8 +34,7 @@ export function warp(picture, { step, left, top }, [height, width]) {
         const lower = row.second + channel;
         crop[out++] =
           (data[upper + first] * firstShare + data[upper + second] * secondShare) * row.firstShare +
-          (data[lower + first] * firstShare + data[lower + second] * secondShare) * row.secondShare +
-          0.5;
+          (data[lower + first] * firstShare + data[lower + second] * secondShare) * row.secondShare;
       }
     }
   }
@@ -61,9 +60,11 @@ function neighbours(start, step, samples, length, stride) {
 /** The picture averaged by area to one size, in the corner of a black image of another. */
 export function resizeAndPad(picture, [height, width], [paddedHeight, paddedWidth]) {
   const { data } = picture;
-  const padded = new Uint8Array(paddedHeight * paddedWidth * 3);
+  const padded = new Uint8ClampedArray(paddedHeight * paddedWidth * 3);
   const columns = coverage(width, picture.width);
   const line = new Float32Array(picture.width * 4);
+  // OpenCV rounds ties to even, as the array does, except when it halves a picture.
+  const tieBreak = picture.width === 2 * width && picture.height === 2 * height ? 0.1 : 0;
   coverage(height, picture.height).forEach((rows, y) => {
     line.fill(0);
     for (const { pixel, share } of rows) {
@@ -73,7 +74,7 @@ export function resizeAndPad(picture, [height, width], [paddedHeight, paddedWidt
     let out = y * paddedWidth * 3;
     for (const covered of columns) {
       for (let channel = 0; channel < 3; channel++) {
-        let value = 0.5;
+        let value = tieBreak;
         for (const { pixel, share } of covered) value += line[pixel * 4 + channel] * share;
         padded[out++] = value;
       }
@@ -85,10 +86,14 @@ export function resizeAndPad(picture, [height, width], [paddedHeight, paddedWidt
 /** Along one axis: the pixels under each sample, and how much of it each covers. */
 function coverage(samples, length) {
   return Array.from({ length: samples }, (_, i) => {
-    const [start, end] = [(i * length) / samples, ((i + 1) * length) / samples];
+    // Whole numbers: a sample is `length` units wide, and a pixel `samples`.
+    const [start, end] = [i * length, (i + 1) * length];
     const covered = [];
-    for (let pixel = Math.floor(start); pixel < end; pixel++) {
-      covered.push({ pixel, share: (Math.min(pixel + 1, end) - Math.max(pixel, start)) / (end - start) });
+    for (let pixel = Math.floor(start / samples); pixel * samples < end; pixel++) {
+      covered.push({
+        pixel,
+        share: (Math.min((pixel + 1) * samples, end) - Math.max(pixel * samples, start)) / length,
+      });
     }
     return covered;
   });

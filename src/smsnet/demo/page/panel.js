@@ -18,7 +18,11 @@ export function showError(text) {
 /** Fills a switch with radio buttons, and returns them. */
 export function fillSwitch(id, labels, chosen, onChoice) {
   return labels.map((text, index) => {
-    const input = Object.assign(document.createElement("input"), { type: "radio", name: id, checked: index === chosen });
+    const input = Object.assign(document.createElement("input"), {
+      type: "radio",
+      name: id,
+      checked: index === chosen,
+    });
     input.onchange = () => onChoice(index);
     element(id).appendChild(document.createElement("label")).append(input, text);
     return input;

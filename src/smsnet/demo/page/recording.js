@@ -22,7 +22,9 @@ export class Recording {
       id,
       confidence: rounded(confidence, 3),
       box: box.map((edge, i) => rounded(edge * stretch[i % 2], 2)),
-      keypoints: keypoints.map((xy) => xy.map((value, i) => rounded((value + HALF_PIXEL) * stretch[i] - HALF_PIXEL, 2))),
+      keypoints: keypoints.map((xy) =>
+        xy.map((value, i) => rounded((value + HALF_PIXEL) * stretch[i] - HALF_PIXEL, 2)),
+      ),
       scores: scores.map((score) => rounded(score, 3)),
     });
     const when = still ? {} : { frame: this.frames, time: rounded(time, 6) };

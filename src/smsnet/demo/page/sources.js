@@ -1,6 +1,9 @@
 // The camera, a photo or a clip as frames: {picture, width, height, time}.
 // Each source stops, and lets go of what it holds, when its AbortSignal fires.
 
+import { clamp } from "./geometry.js";
+
+const SLOWEST_PLAYBACK = 1 / 16;
 // Safari's limit for a canvas. A larger picture is scaled down; `width` and `height` stay the original's.
 const MOST_PIXELS = 4096 * 4096;
 const CAMERA_FAULTS = {
@@ -46,10 +49,10 @@ export async function* cameraFrames(facingMode, signal) {
   await video.play();
   const mirrored = track.getSettings().facingMode !== "environment";
   let start;
-  for (let arrived = nextFrame(); (await arrived) && track.readyState === "live"; ) {
+  for (let arrived = nextFrame(); (await arrived) && track.readyState === "live";) {
     arrived = nextFrame();
     start ??= performance.now();
-    yield { ...grabVideo(video, (performance.now() - start) / 1000), mirrored };
+    yield { ...grabVideo(video, (performance.now() - start) / 1000), live: true, mirrored };
   }
   if (!signal.aborted) throw new Error("The camera stopped. It may have been unplugged or switched off.");
 }
@@ -67,15 +70,19 @@ export async function* fileFrames(file, signal) {
   }
 }
 
-/** The clip plays at its own speed, and waits whenever a frame arrives before the last is done. */
+/** Browsers drop the frames of a clip that nobody is ready for, so it plays only as fast as they are taken. */
 async function* clipFrames(file, signal) {
-  const video = Object.assign(createVideo(signal), { src: URL.createObjectURL(file), preload: "auto" });
+  const video = Object.assign(createVideo(signal), { src: URL.createObjectURL(file), playbackRate: 0.25 });
   signal.addEventListener("abort", () => URL.revokeObjectURL(video.src));
   const waiting = [];
-  let [busy, frames, wake] = [false, 0, () => {}];
+  let [busy, frames, lastTime, frameSeconds] = [false, 0, -Infinity, Infinity];
+  let wake = () => {};
   video.requestVideoFrameCallback(function onFrame(_, { mediaTime }) {
     if (busy) video.pause();
-    waiting.push(grabVideo(video, mediaTime));
+    if (mediaTime > lastTime) {
+      [frameSeconds, lastTime] = [Math.min(frameSeconds, mediaTime - lastTime), mediaTime];
+      waiting.push(grabVideo(video, mediaTime));
+    }
     video.requestVideoFrameCallback(onFrame);
     wake();
   });
@@ -84,16 +91,20 @@ async function* clipFrames(file, signal) {
   while (!signal.aborted && (waiting.length || !(video.ended || video.error || hasNoPicture()))) {
     // A pause rejects a pending play; real faults arrive as `video.error`.
     if (waiting.length <= 1 && video.paused && !video.ended) video.play().catch(() => {});
-    if (waiting.length) {
-      [busy, frames] = [true, frames + 1];
-      yield waiting.shift();
-      busy = false;
-    } else {
+    if (!waiting.length) {
       await new Promise((resolve) => (wake = resolve));
+      continue;
     }
+    const began = performance.now();
+    busy = true;
+    yield waiting.shift();
+    busy = false;
+    if (frames++) video.playbackRate = clamp((1000 * frameSeconds) / (performance.now() - began), SLOWEST_PLAYBACK, 1);
   }
   if (frames && video.error) throw new Error(`${file.name} is damaged after ${video.currentTime.toFixed(1)} seconds.`);
   if (!frames) {
-    throw new Error(`${file.name} is not a photo or clip that this browser can read. Try JPEG, PNG, MP4 or WebM.`);
+    throw new Error(
+      `${file.name} is not a photo or clip that this browser can read, or it is damaged. Try JPEG, PNG, MP4 or WebM.`,
+    );
   }
 }

@@ -15,7 +15,9 @@ const methods = {
     ort = await import(`./runtime/${provider}.js`);
     ort.env.logLevel = "error";
     ort.env.wasm.numThreads = crossOriginIsolated ? Math.min(navigator.hardwareConcurrency, MOST_THREADS) : 1;
-    ort.env.wasm.wasmBinary = await new Response(binary.body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+    ort.env.wasm.wasmBinary = await new Response(
+      binary.body.pipeThrough(new DecompressionStream("gzip")),
+    ).arrayBuffer();
   },
 
   async load({ model }) {
@@ -23,10 +25,10 @@ const methods = {
     await open(settings.models[model]);
   },
 
-  async estimate({ model, picture, time, run }) {
+  async estimate({ model, picture, time, live, run }) {
     const { rules } = settings;
     const [detector, network] = [await open(settings.detector), await open(settings.models[model])];
-    if (run !== followedRun) [follower, followedRun] = [new Follower(rules), run];
+    if (run !== followedRun) [follower, followedRun] = [new Follower(rules, live), run];
     return follower.step(
       picture,
       time,
@@ -51,7 +53,10 @@ async function open(model) {
       throw new Error(`The model “${model.name}” could not be started from ${model.file}: ${error.message ?? error}`);
     });
     const output = model.skeleton ? "joints" : "boxes";
-    networks.set(model, { ...model, run: (rgb, size) => runSession(session, output, rgb, size) });
+    const run = (rgb, size) => runSession(session, output, rgb, size);
+    // The first run compiles code: better while the user is still choosing a picture.
+    await run(new Uint8Array(model.inputSize[0] * model.inputSize[1] * 3), model.inputSize);
+    networks.set(model, { ...model, run });
   }
   return networks.get(model);
 }

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 
-from smsnet.errors import InputError, SmsnetError
+from smsnet.errors import InputError
 from smsnet.files import atomic_path
 from smsnet.media.containers import open_container, reason
 from smsnet.media.feeds import VideoInfo
@@ -87,7 +87,7 @@ class Recording:
         except av.FFmpegError as error:
             if isinstance(error, OSError):
                 raise
-            raise SmsnetError(f"{self._info.name}: cannot be drawn ({reason(error)}). Try --no-draw.") from None
+            raise InputError(f"{self._info.name}: cannot be drawn ({reason(error)}). Try --no-draw.") from None
 
     def _finish(self, sound_from: str | Path | None) -> None:
         """Copies the fragments and the sound into an ordinary MP4, in which every player can seek."""

@@ -71,10 +71,16 @@ def terminal_listener() -> Iterator["Listener"]:
     console = Console(stderr=True)
     bar = Progress(BarColumn(), TextColumn("{task.description}"), console=console, transient=True)
     task, last_line = bar.add_task("", total=1), time.monotonic()
+    first_step: tuple[float, float] | None = None
 
     def on_step(state: "RunState", loss: float) -> None:
-        nonlocal last_line
-        left = timedelta(seconds=round(state.seconds * (1 - state.progress) / state.progress))
+        nonlocal last_line, first_step
+        if first_step is None or state.progress <= first_step[1]:
+            # The pace is measured from here, since what came before is not spent again.
+            first_step, last_line = (state.seconds, state.progress), time.monotonic()
+            return
+        pace = (state.seconds - first_step[0]) / (state.progress - first_step[1])
+        left = timedelta(seconds=round(pace * (1 - state.progress)))
         line = f"{state.progress:.0%}, step {state.step:,}, loss {loss:.3f}, {left} left"
         if console.is_terminal:
             bar.update(task, completed=state.progress, description=line)
@@ -82,6 +88,8 @@ def terminal_listener() -> Iterator["Listener"]:
         elif time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
             say(line)
+        if state.progress >= 1:
+            first_step = None
 
     try:
         yield Listener(say, on_step)

@@ -106,9 +106,7 @@ class _Run:
         journal.begin(self.state, self.samples, self.total_steps)
         if self.start.fresh_joints and (batch_count := self.recipe.head_crops // CROPS_A_BATCH):
             self.listener.say(f"Fitting heads for {len(self.start.fresh_joints)} new joints on the frozen trunk.")
-            numbers = (range(index * CROPS_A_BATCH, (index + 1) * CROPS_A_BATCH) for index in range(batch_count))
-            stream = batches(self.samples, (Request(part, mild=True) for part in numbers), self.threads, 0)
-            fit_fresh_heads(self.start, stream, batch_count, self.device)
+            fit_fresh_heads(self.start, self.samples, batch_count, self.device, self.threads)
             self.state.seconds = time.monotonic() - began
             journal.validate(self.state, "Heads fitted")
         self.state.seconds, self.state.progress = time.monotonic() - began, float(self.total_steps == 0)

@@ -50,8 +50,8 @@ def is_in_backbone(name: str) -> bool:
     return _BACKBONE.match(name) is not None
 
 
-def heads_of(network: nn.Module) -> list[Any]:
-    return [module for name, module in network.named_modules() if _HEAD.fullmatch(f"{name}.")]
+def head_names(network: nn.Module) -> list[str]:
+    return [name for name, _ in network.named_modules() if _HEAD.fullmatch(f"{name}.")]
 
 
 def start_network(recipe: Recipe, mixture: Mixture, source: ModelFile | None, resuming: bool) -> Start:

@@ -1,0 +1,81 @@
+"""The fused training step against PyTorch's autograd in double precision."""
+
+import copy
+from contextlib import closing
+
+import pytest
+import torch
+
+from smsnet.nn.decoding import normalise
+from smsnet.training.cpu.network import has_kernels
+from smsnet.training.cpu.shards import ShardedBackward
+from smsnet.training.losses import objective_of
+from smsnet.training.optimiser import Optimiser
+from smsnet.training.samples import Request, Samples
+from smsnet.training.start import start_network
+
+
+def prepared(plan, threads=1):
+    start = start_network(plan.recipe, plan.mixture, plan.source, resuming=False)
+    reference = copy.deepcopy(start.network).double()
+    optimiser, size = Optimiser(start.network, plan.recipe), plan.recipe.batch_size
+    backward = ShardedBackward(start, objective_of(plan.recipe), optimiser, size, threads)
+    batch = Samples(plan.mixture, plan.recipe, start.spec.input_size, 0).batch(Request(range(size)))
+    return start, reference, optimiser, backward, batch
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"start_from": "tiny", "recipe": "fast", "input_size": "64x192"},
+        {"start_from": "tiny"},
+        {"start_from": "tiny", "stacks": 2, "freeze": "carried", "input_size": "128x64"},
+        {"start_from": "tiny", "freeze": "backbone"},
+        {"start_from": "detector", "recipe": "detector", "input_size": "96x64"},
+    ],
+    ids=["batch statistics", "frozen statistics", "added stack", "frozen backbone", "detector"],
+)
+def test_loss_gradients_and_statistics_match_autograd(plan_for, settings):
+    plan = plan_for(**settings)
+    start, reference, _, backward, (pixels, targets) = prepared(plan)
+    assert has_kernels(start.network, start.spec.blocks)
+    # Noise, because equal pixels tie in max pooling, and rounding then picks the winner.
+    pixels = torch.randint(0, 256, pixels.shape, dtype=torch.uint8)
+    with closing(backward):
+        for _ in range(2):  # The second step meets whatever the first left in its buffers.
+            loss = backward(pixels, targets)
+            reference.zero_grad()
+            outputs = reference(normalise(pixels, start.spec).double())
+            expected = objective_of(plan.recipe)(outputs if isinstance(outputs, list) else [outputs], targets)
+            expected.backward()
+
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
+    pairs = [(a.grad, b.grad) for a, b in zip(start.network.parameters(), reference.parameters(), strict=True)]
+    typical = torch.stack([wanted.norm() for _, wanted in pairs if wanted is not None]).median()
+    for found, wanted in pairs:
+        assert (found is None) == (wanted is None)
+        assert wanted is None or (found - wanted).norm() < 0.03 * wanted.norm() + 0.002 * typical
+    for found, wanted in zip(start.network.buffers(), reference.buffers(), strict=True):
+        assert not found.ndim or torch.allclose(found.double(), wanted, rtol=1e-3, atol=1e-4)
+
+
+def test_the_number_of_threads_changes_nothing(plan_for):
+    gradients = []
+    for threads in (1, 3):
+        _, _, optimiser, backward, batch = prepared(plan_for(batch_size=24), threads)
+        with closing(backward):
+            backward(*batch)
+        gradients.append(optimiser.gradient)
+    assert gradients[0].any()
+    assert torch.equal(*gradients)
+
+
+def test_a_step_that_is_not_finite_is_skipped(plan_for):
+    start, _, optimiser, backward, (pixels, targets) = prepared(plan_for())
+    before = start.network.stacks[0].heatmaps.weight.clone()
+    with closing(backward):
+        backward(pixels, targets * float("nan"))
+        assert not optimiser.step(1)
+        assert torch.equal(before, start.network.stacks[0].heatmaps.weight)
+        backward(pixels, targets)
+        assert optimiser.step(1)

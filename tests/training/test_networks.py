@@ -1,0 +1,74 @@
+"""The variants, their model files, their costs and smsnet info."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import timm
+import torch
+
+from smsnet import InputError, PoseEstimator
+from smsnet.costs import count_multiply_adds, count_parameters
+from smsnet.model_file import open_model
+from smsnet.nn import load_network, to_model_file
+from smsnet.nn.decoding import normalise
+from smsnet.nn.storage import build_network
+from smsnet.paper import VARIANTS, published
+from smsnet.skeleton import COCO
+
+ARCHITECTURES = {name: {"stacks": 1, **parts} for name, parts in VARIANTS.items()} | {
+    "resnet": {"stacks": 1, "backbone": "resnet10t"},
+    "teacher": {"network": "teacher", "joints": 17, "backbone": "vit_small_patch14_dinov2"},
+}
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_every_variant_runs_from_its_file(name, tmp_path, astronaut):
+    network = build_network("pose", ARCHITECTURES[name]).eval()
+    to_model_file(network, (64, 64), COCO).write(tmp_path / "model.safetensors")
+    backend = PoseEstimator(tmp_path / "model.safetensors", threads=1, exact=True).backend
+    crops = np.array(astronaut[None, ::8, ::8])
+    with torch.no_grad():
+        expected = network(normalise(torch.from_numpy(crops), backend.spec))[-1].numpy()
+    assert expected.shape == (1, 17, 16, 16)
+    np.testing.assert_allclose(backend.maps(crops), expected, atol=1e-3 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("backbone", ["hf-hub:timm/resnet18.a1_in1k", "local-dir:.", "timm/resnet18", "nothing", 7])
+def test_a_model_file_cannot_send_timm_anywhere(backbone, monkeypatch):
+    monkeypatch.setattr(timm, "create_model", lambda *_, **__: pytest.fail("timm was asked"))
+    model = open_model("tiny")
+    for extra in ({"backbone": backbone}, {"pretrained": True}, {"backbone": backbone, "network": "teacher"}):
+        with pytest.raises(InputError):
+            load_network(replace(model, spec=replace(model.spec, architecture=model.spec.architecture | extra)))
+
+
+@pytest.mark.parametrize("name", ["small", "detector"])
+def test_costs_from_the_file_equal_pytorchs(name):
+    model = open_model(name)
+    untraced = replace(model, spec=replace(model.spec, blocks=()))
+    assert count_multiply_adds(model, (256, 192)) == count_multiply_adds(untraced, (256, 192))
+    assert count_parameters(model) == sum(parameter.numel() for parameter in load_network(model).parameters())
+
+
+def test_published_rows_are_found_by_architecture_and_crop():
+    assert published({"stacks": 4, "joints": 17}, (256, 192)).accuracy == 66.0
+    assert published({"stacks": 2, "encoder": "soft-gated"}, (256, 256)).accuracy == 87.7
+    assert published({"stacks": 3}, (256, 192)) is None
+    assert published({"stacks": 2, "backbone": "resnet18"}, (256, 192)) is None
+
+
+def test_info_needs_no_pytorch_and_counts_huge():
+    code = "import sys; sys.modules['torch'] = None; from smsnet.cli.main import main; main()"
+    result = subprocess.run([sys.executable, "-c", code, "info", "--json"], capture_output=True, check=True)
+    huge = json.loads(result.stdout)["huge"]
+    assert huge["parameters"] == sum(p.numel() for p in build_network("pose", {"stacks": 8}).parameters())
+    assert huge["paper"]["parameters"] == 1_140_000
+
+
+def test_info_shows_provenance(run_smsnet):
+    assert "efficientnet_b0" in run_smsnet("info", "large").stdout
+    assert "no such model" in run_smsnet("info", "enormous").stderr

@@ -16,12 +16,7 @@ from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Pictures, VideoInfo, open
 from smsnet.media.photos import Photo
 from smsnet.media.read_ahead import read_ahead
 
-__all__ = ["VIDEO_SUFFIXES", "Source", "Video", "VideoInfo", "is_url", "open_container", "probe", "public_name"]
-
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".qt", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".3gp", ".3g2", ".ogv", ".mxf"}
-    | {".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".dv", ".y4m", ".mjpeg", ".mjpg", ".h264", ".h265", ".hevc"}
-)
+__all__ = ["Source", "Video", "VideoInfo", "is_url", "open_container", "probe", "public_name"]
 
 Source = str | os.PathLike[str] | int | Iterable[Photo]
 

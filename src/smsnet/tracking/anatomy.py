@@ -5,50 +5,56 @@ from functools import cache
 
 import numpy as np
 
-from smsnet.skeleton import Skeleton
+from smsnet.skeleton import DEFAULT_SIGMA, Skeleton
 
-SAMPLES_PER_PART = 5
+SAMPLES_PER_PART = 16
+_TRUNK_WORTH = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Anatomy:
-    """Attributes:
-    sigmas, mirror: the skeleton's, as arrays.
-    limbs: (L, K) masks, each a left limb with its right twin, which are mistaken for each other as a whole.
-    parts: (P, K) weights that give each bone's or the trunk's mean over its joints.
-    samples: (P * SAMPLES_PER_PART, K) weights that give points on the parts.
-    upward: (K,) weights that give the line from the hips to the shoulders, or None without those joints.
+    """A skeleton as arrays. Most are weights that, multiplied by a person's (K, 2) joints, give points on the body.
+
+    Attributes:
+        sigmas, mirror: the skeleton's.
+        limbs: (L, K) masks, each a left limb with its right twin, which are mistaken for each other as a whole.
+        samples: (P * SAMPLES_PER_PART, K) points on each part: half the trunk, or a bone and its twin.
+        parts: (P, K) each part's middle.
+        worth: (P,) how much each part's colour says about who this is.
+        upward: (K,) the line from the hips to the shoulders, or None without those joints.
     """
 
     sigmas: np.ndarray
     mirror: np.ndarray
     limbs: np.ndarray
-    parts: np.ndarray
     samples: np.ndarray
+    parts: np.ndarray
+    worth: np.ndarray
     upward: np.ndarray | None
 
 
 @cache
 def anatomy_of(skeleton: Skeleton) -> Anatomy:
-    joint = np.eye(len(skeleton))
-    segments = [(joint[a], joint[b]) for a, b in skeleton.edges] or [(each, each) for each in joint]
+    joint, mirror, sigmas = np.eye(len(skeleton)), skeleton.mirror, np.array(skeleton.sigmas)
+    bones = skeleton.edges or [(each, each) for each in range(len(skeleton))]
     trunk = [skeleton.find(f"{side}_{part}") for part in ("hip", "shoulder") for side in ("left", "right")]
-    upward = None
+    parts, worth, upward = [], [], None
     if None not in trunk:
         left_hip, right_hip, left_shoulder, right_shoulder = joint[np.array(trunk)]
         upward = (left_shoulder + right_shoulder - left_hip - right_hip) / 2
-        # The bones run along the trunk's outline, and would miss the shirt.
-        for t in (0.25, 0.4, 0.6, 0.75):
-            segments.append((t * left_hip + (1 - t) * right_hip, t * left_shoulder + (1 - t) * right_shoulder))
-    along = np.linspace(0.1, 0.9, SAMPLES_PER_PART)[:, None]
-    samples = np.array([start + along * (end - start) for start, end in segments])
+        # The trunk's bones run along its outline, and would miss the shirt.
+        bones = [bone for bone in bones if not set(bone) <= set(trunk)]
+        for rows in np.split(np.linspace([left_hip, right_hip], [left_shoulder, right_shoulder], 10)[1:-1], 2):
+            parts.append(np.concatenate([np.linspace(left, right, 6)[1:-1] for left, right in rows]))
+            worth.append(_TRUNK_WORTH)
+    for a, b in sorted({min(tuple(sorted(bone)), tuple(sorted(mirror[end] for end in bone))) for bone in bones}):
+        ends = joint[[[a, b], [mirror[a], mirror[b]]]]
+        parts.append(np.concatenate([np.linspace(start, end, SAMPLES_PER_PART // 2 + 2)[1:-1] for start, end in ends]))
+        # A joint's tolerance is a fair measure of how much body there is around it.
+        worth.append(sigmas[a] * sigmas[b] / DEFAULT_SIGMA**2)
+    samples = np.array(parts)
     return Anatomy(
-        np.array(skeleton.sigmas),
-        np.array(skeleton.mirror),
-        _limbs(skeleton),
-        samples.mean(1),
-        samples.reshape(-1, len(skeleton)),
-        upward,
+        sigmas, np.array(mirror), _limbs(skeleton), np.concatenate(samples), samples.mean(1), np.array(worth), upward
     )
 
 

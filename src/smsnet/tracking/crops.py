@@ -21,8 +21,17 @@ def box_centre(box: np.ndarray) -> np.ndarray:
     return (box[:2] + box[2:]) / 2
 
 
+def moved_box(box: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return (box.reshape(2, 2) + shift).ravel()
+
+
 def within(box: np.ndarray, image: np.ndarray) -> np.ndarray:
     return np.minimum(np.maximum(box, 0), image.shape[1::-1] * 2)
+
+
+def has_area(box: np.ndarray) -> bool:
+    x1, y1, x2, y2 = box.tolist()
+    return x2 - x1 >= 2 and y2 - y1 >= 2
 
 
 def fitted_box(box: np.ndarray, joints: np.ndarray, scores: np.ndarray) -> np.ndarray:

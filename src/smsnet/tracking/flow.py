@@ -46,6 +46,9 @@ class Patch:
         centred = np.abs(self._origin_for(box) - self._origin) + np.abs(box[2:] - box[:2] - self._extent) / 2
         return float(centred.max()) < 0.6 * _MARGIN_PIXELS * self._step
 
+    def expose(self, gain: float) -> None:
+        self._grey = cv2.convertScaleAbs(self._grey, alpha=gain)
+
     def follow(
         self, image: np.ndarray, box: np.ndarray, joints: np.ndarray, weights: np.ndarray, guesses: list[np.ndarray]
     ) -> Movement:

@@ -22,15 +22,17 @@ class Looks:
     def of(cls, image: np.ndarray, joints: np.ndarray, scores: np.ndarray, anatomy: Anatomy) -> "Looks":
         x, y = (anatomy.samples @ joints + 0.5).astype(int).T
         pixels = image[np.minimum(np.maximum(y, 0), len(image) - 1), np.minimum(np.maximum(x, 0), image.shape[1] - 1)]
-        colours = (pixels @ _RGB_TO_OPPONENTS).reshape(-1, SAMPLES_PER_PART, 3).sum(1) / SAMPLES_PER_PART
-        return cls(colours, np.exp(2 * anatomy.parts @ np.log(scores + 1e-3)))
+        # The middle half of each part's values, since some samples miss a thin limb.
+        ranked = np.sort((pixels @ _RGB_TO_OPPONENTS).reshape(-1, SAMPLES_PER_PART, 3), 1)
+        colours = ranked[:, SAMPLES_PER_PART // 4 : -SAMPLES_PER_PART // 4].sum(1) / (SAMPLES_PER_PART // 2)
+        return cls(colours, np.sqrt(anatomy.worth) * (anatomy.parts @ scores))
 
     def difference(self, other: "Looks") -> float:
         """0 for the same colours and 1 for wholly different ones, over the parts seen in both."""
         weights = self.weights * other.weights
         gaps = np.minimum(np.sqrt(np.square(self.colours - other.colours).sum(1)) / _WHOLLY_DIFFERENT, 1)
         # With little seen in both, the answer leans to "cannot tell".
-        return float((gaps @ weights + 0.4 * 0.02) / (weights.sum() + 0.02))
+        return float((gaps @ weights + 0.3 * 0.1) / (weights.sum() + 0.1))
 
     def blended(self, newer: "Looks", rate: float) -> "Looks":
         kept, added = (1 - rate) * self.weights, rate * newer.weights

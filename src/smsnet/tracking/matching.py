@@ -9,9 +9,7 @@ from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.crops import box_centre, box_size
 from smsnet.tracking.person import Person, Sighting
 
-OTHER_LOOKS = 0.55
-"""The difference in looks above which a sighting is someone else, unless flow has followed them there."""
-_FASTEST = 1.5
+_FASTEST = 2.0
 """Person sizes a second by which someone may stray from their course."""
 
 
@@ -51,30 +49,53 @@ def without_repeats(sightings: list[Sighting], anatomy: Anatomy) -> list[Sightin
     return [each for rank, each in enumerate(ranked) if rank not in repeats]
 
 
+def mark_covered(sightings: list[Sighting]) -> None:
+    if len(sightings) > 1:
+        boxes = np.array([each.box for each in sightings])
+        overlaps, areas = box_iou(boxes, boxes), box_areas(boxes)
+        np.fill_diagonal(overlaps, 0)
+        shared = overlaps / (1 + overlaps) * (areas[:, None] + areas)
+        for sighting, covered in zip(sightings, (shared.max(1) / (areas + 1e-9)).tolist(), strict=True):
+            sighting.covered = covered
+
+
+def strangeness(person: Person, sighting: Sighting, distance: float = 0.0) -> float:
+    """How unlike the person the sighting looks, where 1 is as unlike as they could be.
+
+    More is allowed to someone whose looks change anyway, as in flickering light, and to a sighting that is unclear.
+    So it is to one that is partly behind somebody, unless at a `distance`, in person sizes, from where it should be.
+    """
+    allowed = min(0.38 + 1.2 * person.restlessness, 0.8) + 0.7 * max(0.7 - sighting.quality, 0)
+    allowed += 0.7 * math.sqrt(sighting.covered) * max(1 - distance, 0)
+    return person.looks.difference(sighting.looks) / allowed
+
+
 def identify(people: list[Person], sightings: list[Sighting], time: float, anatomy: Anatomy) -> dict[Sighting, Person]:
+    """The known person, if any, whom each sighting shows."""
     costs = np.full((len(people), len(sightings)), np.inf)
     centres = np.array([box_centre(each.box) for each in sightings]).reshape(-1, 2)
     for row, person in enumerate(people):
-        off_course = np.hypot(*(centres - person.on_course(time)).T) / person.size
-        moved = (
-            np.hypot(*(centres - (box_centre(person.box) if person.visible else person.last_centre)).T) / person.size
-        )
-        reach = 0.5 if person.followed > 0.8 else 0.7 + _FASTEST * min(time - person.seen_at, 1.0)
+        off_course = np.hypot(*(centres - person.course.at(time)).T) / person.size
+        moved = np.hypot(*(centres - box_centre(person.box)).T) / person.size
+        gap = min(time - person.seen_at, 1.0)
+        reach = 0.5 if person.followed > 0.8 else 0.7 + _FASTEST * gap
         for column in np.flatnonzero(np.minimum(off_course, moved) < reach).tolist():
-            costs[row, column] = _cost(person, sightings[column], moved[column], off_course[column], anatomy)
+            costs[row, column] = _cost(person, sightings[column], moved[column], off_course[column], gap, anatomy)
     return {sightings[column]: people[row] for row, column in cheapest_pairs(costs)}
 
 
-def _cost(person: Person, sighting: Sighting, moved: float, off_course: float, anatomy: Anatomy) -> float:
+def _cost(person: Person, sighting: Sighting, moved: float, off_course: float, gap: float, anatomy: Anatomy) -> float:
+    distance = moved if person.visible else min(off_course, moved + 0.2)
+    strange = strangeness(person, sighting, distance)
     looks = person.looks.difference(sighting.looks)
     resized = abs(math.log(box_size(sighting.box) / person.size))
     if not person.visible:
-        distance = min(off_course, moved + 0.2)
         # The further from where they should be, the more alike they must look.
-        same = looks + 0.1 * distance + 0.15 * resized < OTHER_LOOKS
+        same = strange + 0.2 * distance / (1 + 2 * gap) + 0.25 * resized < 1.05
         return 0.7 + 2 * looks + 0.5 * distance + 0.5 * resized if same else math.inf
-    weights = person.scores * sighting.scores
-    overlap = float(oks(person.joints, sighting.joints, person.size**2, anatomy.sigmas, weights))
-    if looks + 0.1 * moved + 0.15 * resized > OTHER_LOOKS + 0.4 * overlap * max(person.followed, 0.4):
+    same_pose = float(
+        oks(person.joints, sighting.joints, person.size**2, anatomy.sigmas, person.scores * sighting.scores)
+    )
+    if strange + 0.15 * moved + 0.25 * resized > 1.15 + same_pose * person.followed:
         return math.inf
-    return (1 - overlap) + 2 * looks + 0.5 * moved + min(off_course, 0.7) + 0.5 * resized
+    return (1 - same_pose) + 2 * looks + 0.5 * moved + min(off_course, 0.7) + 0.5 * resized

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from smsnet.tracking.anatomy import Anatomy
-from smsnet.tracking.crops import box_centre, box_size
+from smsnet.tracking.course import Course, rate
+from smsnet.tracking.crops import box_centre, box_size, moved_box
 from smsnet.tracking.flow import Patch
 from smsnet.tracking.looks import Looks
 from smsnet.tracking.sides import SideKeeper
@@ -20,104 +21,113 @@ MEMORY_AFTER_LEAVING = 0.6
 
 @dataclass(eq=False)
 class Sighting:
-    """What the pose network found in one crop."""
+    """What the pose network found in one crop.
+
+    Attributes:
+        quality: the pose's own confidence, without the detector's.
+        turned: whether the crop was turned to stand the person upright.
+        box_score: the detector's score, if it saw this person in this frame.
+        cropped_for: the identity whose crop this was. It may have settled on somebody else.
+        covered: the share of the box that another person's box covers.
+    """
 
     joints: np.ndarray
     scores: np.ndarray
     quality: float
-    """The pose's own confidence, without the detector's."""
     box: np.ndarray
     looks: Looks
     turned: bool = False
     box_score: float | None = None
-    """The detector's score, if it saw this person in this frame."""
-    cropped_for: "Person | None" = None
+    cropped_for: int | None = None
+    covered: float = 0.0
 
 
 class Person:
+    """Everything known of one identity.
+
+    Attributes:
+        sighting, seen_at: the last sight of them, and its time.
+        detection, detected_at: the last sight that the detector vouched for, and its time.
+        joints, scores, box: the last sighting's, with left and right repaired and moved along by flow since.
+        followed: the share of them that flow found in this frame.
+        reshaped: how far their joints have moved against each other since the last sighting, in person sizes.
+        restlessness: how much their looks usually differ from what is remembered.
+    """
+
     def __init__(self, identity: int, sighting: Sighting, image: np.ndarray, time: float, anatomy: Anatomy) -> None:
         self.identity, self._anatomy = identity, anatomy
-        self.looks, self.velocity = sighting.looks, np.zeros(2)
-        self.box_score, self.detected_at, self.detected_quality = 0.0, time, sighting.quality
-        self.born_at = self.seen_at = time
-        self._course = time, box_centre(sighting.box), self.velocity
-        self._memory = MEMORY
-        self.visible = False
-        self.followed = 0.0
-        """The share of the person that optical flow found in this frame."""
-        self.accept(sighting, image, time, crowded=False)
+        self.sighting = self.detection = sighting
+        self.born_at = self.seen_at = self.detected_at = time
+        self.joints, self.scores, self.box = sighting.joints, sighting.scores, sighting.box
+        self.size, self.velocity = box_size(self.box), np.zeros(2)
+        self.looks, self.restlessness = sighting.looks, 0.1
+        self.course = Course(box_centre(self.box), time)
+        self.visible, self.followed, self.reshaped = True, 0.0, 0.0
+        self.smoother = Smoother(self.joints, self.scores)
+        self._sides, self._patch = SideKeeper(anatomy, time), Patch(image, self.box)
+        self._found, self._memory = np.zeros(len(self.joints), bool), MEMORY
+
+    @property
+    def confidence(self) -> float:
+        return self.sighting.quality * (self.detection.box_score or 0.0)
 
     def follow(self, image: np.ndarray, seconds: float, jump: np.ndarray) -> None:
         """Moves the joints and the box with the pixels, to where they are expected in this frame."""
-        guesses = [self.velocity * seconds]
-        if jump.any():
-            guesses.insert(0, jump)
+        guesses = [jump, self.velocity * seconds] if jump.any() else [self.velocity * seconds]
         if math.hypot(*guesses[0]) > 0.05 * self.size:
             guesses.append(np.zeros(2))
         movement = self._patch.follow(image, self.box, self.joints, self.scores, guesses)
-        self._smoother.move(movement, self.scores, self.size, seconds)
-        self.joints = self.joints + movement.joints
-        self.box = self.box + np.concatenate([movement.shift, movement.shift])
+        self.reshaped += self.smoother.move(movement, self.scores, self.size, seconds)
+        self.joints, self.box = self.joints + movement.joints, moved_box(self.box, movement.shift)
         self.followed, self._found = movement.share, movement.found
-        self.reshaped += (
-            float(np.abs(movement.joints - movement.shift).max(1) @ self.scores / self.scores.sum()) / self.size
-        )
-        self.velocity = self.velocity + (movement.shift / seconds - self.velocity) * _rate(seconds, 0.05)
+        self.velocity = self.velocity + (movement.shift / seconds - self.velocity) * rate(seconds, 0.03)
 
-    def accept(self, sighting: Sighting, image: np.ndarray, time: float, crowded: bool) -> None:
-        """Takes the sighting as this person. While `crowded`, their colours and course may be another's."""
-        joints, scores, seconds = sighting.joints, sighting.scores, time - self.seen_at
-        self.size = box_size(sighting.box)
-        if self.visible and self.followed > 0.3:
-            order = self._sides.order(joints, scores * self._found, self.joints, self.size, time)
-            self.joints, self.scores = joints[order], scores[order]
-            self._smoother.correct(self.joints, self.scores, self.size)
+    def accept(self, sighting: Sighting, image: np.ndarray, time: float) -> None:
+        """Takes the sighting as this person."""
+        crowded = sighting.covered > 0.2
+        seconds, self.size = time - self.seen_at, box_size(sighting.box)
+        if self.followed > 0.3:
+            self._continue(sighting, time)
         else:
-            self.joints, self.scores = joints, scores
-            self._sides, self._smoother = SideKeeper(self._anatomy), Smoother(joints, scores)
-            if seconds:
-                self.velocity = (box_centre(sighting.box) - self.last_centre) / seconds
-        if not self.visible or not self._patch.fits(sighting.box):
+            self.joints, self.scores = sighting.joints, sighting.scores
+            self._sides, self.smoother = SideKeeper(self._anatomy, time), Smoother(self.joints, self.scores)
+            self.velocity = (box_centre(sighting.box) - box_centre(self.sighting.box)) / seconds
+        if self.followed <= 0.3 or not self._patch.fits(sighting.box):
             self._patch = Patch(image, sighting.box)
         if sighting.box_score is not None:
-            self.box_score, self.detected_at, self.detected_quality = sighting.box_score, time, sighting.quality
-        self.box, self.last_centre = sighting.box, box_centre(sighting.box)
-        self.looks = self.looks.blended(sighting.looks, _rate(min(seconds, 0.2), 3.0 if crowded else 0.7))
-        if seconds and (not crowded or time - self._course[0] > 1.0):
-            steady = self._course[2] + (self.velocity - self._course[2]) * _rate(seconds, min(0.2, time - self.born_at))
-            self._course = time, self.last_centre, steady
-        self.sighting, self.visible, self.seen_at, self.reshaped = sighting, True, time, 0.0
-        sighting.cropped_for = None
+            self.detection, self.detected_at = sighting, time
+        self._learn_looks(sighting, min(seconds, 0.2), crowded, time)
+        self.course.update(box_centre(sighting.box), self.velocity, time, crowded)
+        self.sighting, self.box, self.seen_at, self.visible, self.reshaped = sighting, sighting.box, time, True, 0.0
 
     def lose(self, image: np.ndarray) -> None:
-        ahead = self.last_centre + 0.3 * self._course[2]
-        half = (self.box[2:] - self.box[:2]) / 2
-        overhang = np.concatenate([half - ahead, ahead + half - image.shape[1::-1]])
-        outward = np.concatenate([-self._course[2], self._course[2]]) > 0.15 * self.size
-        self._memory = MEMORY_AFTER_LEAVING if (outward & (overhang > 0)).any() else MEMORY
-        self.visible, self.followed = False, 0.0
+        ahead = box_centre(self.box) + 0.5 * self.course.velocity
+        leaving = ((ahead < 0) | (ahead > image.shape[1::-1])).any()
+        self._memory = MEMORY_AFTER_LEAVING if leaving else MEMORY
+        self.box, self.visible, self.followed = self.sighting.box, False, 0.0
 
     def shift(self, jump: np.ndarray) -> None:
         """Moves what is remembered of a hidden person with the camera."""
-        self.last_centre = self.last_centre + jump
-        self._course = self._course[0], self._course[1] + jump, self._course[2]
+        self.box = moved_box(self.box, jump)
+        self.course.shift(jump)
+
+    def expose(self, gain: float) -> None:
+        """Brightens or darkens what is remembered of them, as the camera has just done."""
+        self.looks = Looks(self.looks.colours * gain, self.looks.weights)
+        self._patch.expose(gain)
 
     def forgotten(self, time: float) -> bool:
         return not self.visible and time - self.seen_at > self._memory
 
-    def on_course(self, time: float) -> np.ndarray:
-        """Where they would be by now, had they kept on as when last seen alone."""
-        then, centre, velocity = self._course
-        return centre + velocity * (time - then)
+    def _continue(self, sighting: Sighting, time: float) -> None:
+        self.joints, self.scores, retraction = self._sides.repair(
+            sighting.joints, sighting.scores, self.joints, self._found, self.size, time
+        )
+        if retraction is not None:
+            self.smoother.joints = self.smoother.joints[retraction]
+        self.smoother.correct(self.joints, self.scores, self.size)
 
-    @property
-    def smooth_joints(self) -> np.ndarray:
-        return self._smoother.joints
-
-    @property
-    def confidence(self) -> float:
-        return self.sighting.quality * self.box_score
-
-
-def _rate(seconds: float, time_constant: float) -> float:
-    return 1 - math.exp(-seconds / time_constant)
+    def _learn_looks(self, sighting: Sighting, seconds: float, crowded: bool, time: float) -> None:
+        self.restlessness += (self.looks.difference(sighting.looks) - self.restlessness) * rate(seconds, 0.5)
+        slowness = 4.0 if crowded else min(time - self.born_at, 1.5)
+        self.looks = self.looks.blended(sighting.looks, rate(seconds, slowness))

@@ -18,6 +18,7 @@ class View:
         self.size = np.array(image.shape[1::-1], np.float64)
         samples = cv2.resize(image, (2 * _WIDTH, 2 * _HEIGHT), interpolation=cv2.INTER_NEAREST)
         self._grey = cv2.pyrDown(cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)).astype(np.float32)
+        self._brightness = cv2.mean(self._grey)[0]
 
     def shift_since(self, earlier: "View") -> np.ndarray | None:
         """Pixels by which the picture jumped, which is zero for ordinary movement; or None if it is another scene."""
@@ -31,9 +32,18 @@ class View:
         after = self._grey[max(y, 0) : _HEIGHT - max(-y, 0), max(x, 0) : _WIDTH - max(-x, 0)]
         # The less of the two pictures overlaps, the likelier a match is to be chance.
         needed = _RELATED + 0.4 * (1 - before.size / self._grey.size)
-        if _correlation(before, after) > max(needed, in_place + 0.05):
+        slid = _correlation(before, after) > max(needed, in_place + 0.05)
+        if slid and _unchanged(before, after) >= _unchanged(earlier._grey, self._grey):
             return np.array([x / _WIDTH, y / _HEIGHT]) * self.size
-        return np.zeros(2) if in_place > _RELATED or _mostly_unchanged(earlier._grey, self._grey) else None
+        return np.zeros(2) if slid or in_place > _RELATED or _unchanged(earlier._grey, self._grey) > 0.45 else None
+
+    def gain_since(self, earlier: "View") -> float:
+        """By how much the exposure has changed, if the same view is suddenly brighter or darker."""
+        if abs(self._brightness - earlier._brightness) < 0.03 * self._brightness:
+            return 1.0
+        ratios = np.sort((self._grey + 1) / (earlier._grey + 1), None)
+        low, middle, high = ratios[len(ratios) // 4 :: len(ratios) // 4].tolist()
+        return middle if high - low < abs(middle - 1) else 1.0
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
@@ -48,7 +58,7 @@ def _best_slide(before: np.ndarray, after: np.ndarray) -> tuple[int, int]:
     return round(np.clip(x, -_WIDTH / 2, _WIDTH / 2)), round(np.clip(y, -_HEIGHT / 2, _HEIGHT / 2))
 
 
-def _mostly_unchanged(before: np.ndarray, after: np.ndarray) -> bool:
-    """Before a plain wall, people are all there is to correlate, and their moving is no cut."""
+def _unchanged(before: np.ndarray, after: np.ndarray) -> float:
+    """The share that stayed. Before a plain wall, people are all there is to correlate, but they are not the scene."""
     contrast = max(float(before.std()), float(after.std()), _LEAST_CONTRAST)
-    return bool((np.abs(before - after) < 0.15 * contrast).mean() > 0.45)
+    return float((np.abs(before - after) < 0.15 * contrast).mean())

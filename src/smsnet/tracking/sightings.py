@@ -9,13 +9,15 @@ from smsnet.geometry import box_iou
 from smsnet.poses import SURE, Poses
 from smsnet.suppression import SURE_POSE, holds_a_person
 from smsnet.tracking.anatomy import anatomy_of
-from smsnet.tracking.crops import box_size, fitted_box, lean, turned_crop, within
+from smsnet.tracking.crops import box_size, fitted_box, has_area, lean, turned_crop, within
 from smsnet.tracking.looks import Looks
 from smsnet.tracking.person import Person, Sighting
 
 if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
 
+CLEAR_POSE = 0.72
+"""A quality that an empty crop hardly ever reaches."""
 _FAR_FROM_UPRIGHT = math.radians(50)
 _GRUDGE = 1.0
 """Seconds for which a box that held nobody new is not tried again."""
@@ -36,7 +38,7 @@ class Spotter:
             if np.abs(first.box - box).max() > 0.12 * box_size(box) and first.quality > SURE:
                 # They have outrun the crop, or are lost in it.
                 sightings[index] = _better(first, *self._look(image, [first.box], [angle]))
-            sightings[index].cropped_for = person
+            sightings[index].cropped_for = person.identity
         return sightings
 
     def turned(self, image: np.ndarray, person: Person, sighting: Sighting) -> Sighting:
@@ -45,7 +47,7 @@ class Spotter:
         if abs(angle) < _FAR_FROM_UPRIGHT and not sighting.turned:
             return sighting
         other = self._look(image, [sighting.box], [0.0 if sighting.turned else angle])[0]
-        other.cropped_for, other.box_score = person, sighting.box_score
+        other.cropped_for, other.box_score = person.identity, sighting.box_score
         margin = -0.03 if sighting.turned else 0.05
         return other if other.quality > sighting.quality + margin else sighting
 
@@ -65,6 +67,12 @@ class Spotter:
             [self._dismissed, np.column_stack([clearly_empty, np.full(len(clearly_empty), time)])]
         )
         return [each for each, is_real in zip(sightings, real, strict=True) if is_real]
+
+    def hidden(self, image: np.ndarray, people: list[Person]) -> list[Sighting]:
+        """Clear poses where people were last seen. The detector misses some for good, lying down or against the light."""
+        boxes = {person: within(person.box, image) for person in people}
+        people = [person for person in people if has_area(boxes[person])]
+        return [each for each in self.known(image, people, [boxes[p] for p in people]) if each.quality > CLEAR_POSE]
 
     def forget(self) -> None:
         self._dismissed = self._dismissed[:0]

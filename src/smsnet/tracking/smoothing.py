@@ -19,6 +19,8 @@ _BODY_FLOW_ERROR = 0.03
 _BRISK = 0.1
 """Person sizes a second, at and above which limbs may be anywhere that the network says."""
 _UNKNOWN = 1.0
+_LEAP = 0.08
+_CLEAR_JOINT = 0.65
 
 
 class Smoother:
@@ -26,8 +28,11 @@ class Smoother:
         self.joints = joints
         self._variance = _noise(scores)
         self._briskness = 0.0
+        self._leap = _LEAP
+        self._doubted = np.zeros(len(joints), bool)
 
-    def move(self, movement: Movement, scores: np.ndarray, size: float, seconds: float) -> None:
+    def move(self, movement: Movement, scores: np.ndarray, size: float, seconds: float) -> float:
+        """Moves the joints with the pixels. Returns how far they moved against each other."""
         own = movement.joints - movement.shift
         own_squared, shift_squared = np.square(own / size).sum(1), float(movement.shift @ movement.shift) / size**2
         own_trust = _above_noise(own_squared, 2 * _FLOW_NOISE)
@@ -39,18 +44,24 @@ class Smoother:
             + (_BODY_FLOW_ERROR**2 * shift_squared + _DRIFT**2 * seconds)
             + _UNKNOWN * (1 - movement.share) ** 4 * ~movement.found
         )
-        speed_squared = float(own_squared @ scores / (scores.sum() + 1e-9)) / seconds**2
+        self._leap = _LEAP + seconds + 1 - movement.share
+        reshaping = float(own_squared @ scores / scores.sum()) ** 0.5
         unseen = (1 - movement.share) ** 2
-        self._briskness = min(max(speed_squared / _BRISK**2 + unseen, self._briskness * 0.5 ** (seconds / 0.1)), 1)
+        self._briskness = min(
+            max((reshaping / seconds / _BRISK) ** 2 + unseen, self._briskness * 0.5 ** (seconds / 0.1)), 1
+        )
+        return reshaping
 
     def correct(self, joints: np.ndarray, scores: np.ndarray, size: float) -> None:
         surprise = joints - self.joints
         noise, surprise_squared = _noise(scores), np.square(surprise / size).sum(1)
         # While the pixels show a still person, a joint that leaps is the network changing its mind.
         variance = self._variance + self._briskness * surprise_squared * _above_noise(surprise_squared, noise**0.5)
-        gain = variance / (variance + noise)
+        # An unclear joint that leaps away from where flow put it is believed only if it is still there next time.
+        self._doubted = (surprise_squared > self._leap**2) & (scores < _CLEAR_JOINT) & ~self._doubted
+        gain = variance / (variance + noise) * ~self._doubted
         self.joints = self.joints + gain[:, None] * surprise
-        self._variance = gain * noise
+        self._variance = np.where(self._doubted, self._variance, gain * noise)
 
 
 def _noise(scores: np.ndarray) -> np.ndarray:

@@ -8,14 +8,14 @@ import numpy as np
 
 from smsnet.geometry import box_iou
 from smsnet.poses import Poses
-from smsnet.suppression import SURE_POSE
+from smsnet.suppression import SURE_BOX, SURE_POSE
 from smsnet.tracking.anatomy import anatomy_of
-from smsnet.tracking.crops import within
+from smsnet.tracking.crops import has_area, within
 from smsnet.tracking.main_person import MainPerson
-from smsnet.tracking.matching import OTHER_LOOKS, cheapest_pairs, identify, without_repeats
+from smsnet.tracking.matching import cheapest_pairs, identify, mark_covered, strangeness, without_repeats
 from smsnet.tracking.person import MEMORY, Person, Sighting
 from smsnet.tracking.scene import View
-from smsnet.tracking.sightings import Spotter
+from smsnet.tracking.sightings import CLEAR_POSE, Spotter
 
 if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
@@ -56,13 +56,16 @@ class Tracker:
     def _follow(self, image: np.ndarray, seconds: float) -> None:
         earlier, self._view = self._view, View(image)
         jump = None if earlier is None else self._view.shift_since(earlier)
-        if jump is None:
+        if earlier is None or jump is None:
             self._cut(image, earlier)
             return
+        gain = self._view.gain_since(earlier)
         for person in self._people:
+            if gain != 1:
+                person.expose(gain)
             if person.visible:
                 person.follow(image, seconds, jump)
-                if (np.diff(within(person.box, image).reshape(2, 2), axis=0) < 2).any():
+                if not has_area(within(person.box, image)):
                     person.lose(image)
             elif jump.any():
                 person.shift(jump)
@@ -108,6 +111,7 @@ class Tracker:
         """Finds the known people where flow expects them, and calls on the detector only if one of them is amiss."""
         due = [person for person in visible if not self._can_be_carried(person)]
         sightings = self._spotter.known(image, due, [within(person.box, image) for person in due])
+        mark_covered(sightings)
         if any(map(self._is_amiss, due, sightings)):
             sightings = self._search(image, visible, dict(zip(due, sightings, strict=True)))
             self._settle(image, sightings)
@@ -115,8 +119,8 @@ class Tracker:
             self._settle(image, sightings, carried=[person for person in visible if person not in due])
 
     def _is_amiss(self, person: Person, sighting: Sighting) -> bool:
-        faded = sighting.quality < min(0.8 * person.detected_quality, SURE_POSE + 0.05)
-        return faded or person.looks.difference(sighting.looks) > max(OTHER_LOOKS, 0.0)
+        faded = sighting.quality < min(0.8 * person.detection.quality, SURE_POSE + 0.05)
+        return faded or strangeness(person, sighting) > 0.9
 
     def _search(
         self, image: np.ndarray, visible: list[Person], done: dict[Person, Sighting] | None = None
@@ -136,39 +140,56 @@ class Tracker:
         done |= zip(due, self._spotter.known(image, due, [boxes[person] for person in due]), strict=True)
         for row, column in pairs:
             done[visible[row]].box_score = float(detections[column, 4])
-        known = [self._spotter.turned(image, person, sighting) for person, sighting in done.items()]
+        known = {person: self._spotter.turned(image, person, sighting) for person, sighting in done.items()}
+        undetectable = [each for each in self._people if not each.visible and each.seen_at - each.detected_at > 0.5]
         others = np.delete(detections, [column for _, column in pairs], axis=0)
-        return [*filter(self._is_still_there, known), *self._spotter.new(image, others, self._time)]
+        return [
+            *(sighting for person, sighting in known.items() if self._is_still_there(person, sighting)),
+            *self._spotter.hidden(image, undetectable),
+            *self._spotter.new(image, others, self._time),
+        ]
 
-    def _is_still_there(self, sighting: Sighting) -> bool:
+    def _is_still_there(self, person: Person, sighting: Sighting) -> bool:
         """Without the detector's word, a pose must be clear, and clearer the longer that word is missing."""
-        person = sighting.cropped_for
-        assert person is not None
         if sighting.box_score is not None:
-            return sighting.box_score >= 0.5 or sighting.quality >= min(SURE_POSE, 0.75 * person.detected_quality)
-        unconfirmed = self._time - person.detected_at
-        return sighting.quality >= min(0.5 + 0.1 * unconfirmed, 0.7)
+            return sighting.box_score >= SURE_BOX or sighting.quality >= min(SURE_POSE, 0.75 * person.detection.quality)
+        proven = (person.detection.box_score or 0) >= SURE_BOX
+        if proven and math.hypot(*person.course.velocity) > 0.4 * person.size and strangeness(person, sighting) < 0.6:
+            return sighting.quality >= 0.45  # An empty spot does not move, but a person in mid-air is hard to read.
+        return sighting.quality >= min(
+            0.5 + 0.1 * (self._time - person.detected_at), SURE_POSE if proven else CLEAR_POSE
+        )
 
     def _settle(self, image: np.ndarray, sightings: list[Sighting], carried: list[Person] | None = None) -> None:
         """Gives each sighting to a known or a new person. Whoever gets none is hidden."""
         carried = carried or []
         standing_in = [
-            Sighting(p.joints, p.scores, p.sighting.quality, p.box, p.sighting.looks, cropped_for=p) for p in carried
+            Sighting(p.joints, p.scores, p.sighting.quality, p.box, p.sighting.looks, cropped_for=p.identity)
+            for p in carried
         ]
         sightings = without_repeats(sightings + standing_in, self._anatomy)[: self._estimator.max_people]
+        mark_covered(sightings)
         owners = identify(self._people, sightings, self._time, self._anatomy)
-        boxes = np.reshape([each.box for each in sightings], (-1, 4))
-        crowded = (box_iou(boxes, boxes) > 0.2).sum(1) > 1 if len(boxes) > 1 else [False] * len(boxes)
         for person in self._people:
             if person.visible and person not in owners.values():
                 person.lose(image)
-        for sighting, is_crowded in zip(sightings, crowded, strict=True):
+        for sighting in sightings:
             if sighting in owners:
-                if sighting not in standing_in or owners[sighting] is not sighting.cropped_for:
-                    owners[sighting].accept(sighting, image, self._time, bool(is_crowded))
+                if sighting not in standing_in or owners[sighting].identity != sighting.cropped_for:
+                    owners[sighting].accept(sighting, image, self._time)
             elif sighting.box_score is not None:
                 self._people.append(Person(next(self._identities), sighting, image, self._time, self._anatomy))
                 self._covered = None
+        self._recognise()
+
+    def _recognise(self) -> None:
+        """Gives the old identity back to someone who was taken for new while still half hidden."""
+        for young in [each for each in self._people if each.visible and 0 < self._time - each.born_at < 0.7]:
+            lost = [each for each in self._people if not each.visible and each.seen_at < young.born_at]
+            for old in identify(lost, [young.sighting], self._time, self._anatomy).values() if lost else ():
+                young.identity, young.born_at = old.identity, old.born_at
+                self._people.remove(old)
+                self._people.sort(key=lambda person: person.identity)
 
     def _poses(self, image: np.ndarray, seconds: float) -> Poses:
         people = [person for person in self._people if person.visible]
@@ -176,7 +197,7 @@ class Tracker:
             self._main.update(self._people, self._view.size, seconds)
             people = [person for person in people if person.identity == self._main.identity]
         return Poses(
-            [person.smooth_joints if self._smooth else person.sighting.joints for person in people],
+            [person.smoother.joints if self._smooth else person.sighting.joints for person in people],
             [person.scores if self._smooth else person.sighting.scores for person in people],
             [within(person.box, image) for person in people],
             [person.confidence for person in people],

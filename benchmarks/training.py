@@ -17,10 +17,8 @@ from pathlib import Path
 import torch
 
 from smsnet.nn import SMSNet
+from smsnet.training import Listener, Machine, Sources, plan_run, train
 from smsnet.training.folder import RunState
-from smsnet.training.loop import Listener, train
-from smsnet.training.mixture import Sources
-from smsnet.training.plan import Machine, plan_run
 
 WARM_UP_STEPS = 2
 

@@ -26,7 +26,8 @@ def count_multiply_adds(model: ModelFile, size: Size) -> int | None:
 
 def _count_from_blocks(model: ModelFile, size: Size) -> int:
     kernels = {key: value for key, value in model.weights.items() if value.ndim > 1}
-    total, areas = 0.0, []
+    total = 0.0
+    areas: list[float] = []
     for block in model.spec.blocks:
         area = areas[block["inputs"][0]] if block["inputs"] else size[0] * size[1]
         area *= _AREA_FACTORS.get(block["kind"], 1) / block.get("stride", 1) ** 2

@@ -37,9 +37,8 @@ def command(
     compile_blocks: options.CompileOption = False,
 ) -> None:
     """Train each variant over several seeds with one recipe, and print a table like the paper's Tables 4 to 7."""
+    from smsnet.training import Machine, Sources, plan_run
     from smsnet.training.comparison import compare
-    from smsnet.training.mixture import Sources
-    from smsnet.training.plan import Machine, plan_run
 
     changes = options.changes_from(
         assignments,

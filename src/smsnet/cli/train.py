@@ -46,9 +46,7 @@ def command(
 
     For your own skeleton or scenes, fine-tune: smsnet train DATA --from small --out DIR
     """
-    from smsnet.training.loop import train
-    from smsnet.training.mixture import Sources
-    from smsnet.training.plan import Machine, plan_run
+    from smsnet.training import Machine, Sources, plan_run, train
     from smsnet.training.recipes import variant_settings
 
     changes = variant_settings(variant) if variant else {}

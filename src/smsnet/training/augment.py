@@ -103,8 +103,9 @@ def _random_map(settings: Augmentation, may_reflect: bool, random: Generator) ->
     across, down = (-1 if random.random() < chance else 1 for chance in (settings.mirror, settings.vertical_flip))
     if not may_reflect:  # Upside down is then half a turn, which keeps left and right.
         across = down
+    zoom = random.uniform(min(settings.scale), max(settings.scale))
     stretch = 1 + random.uniform(-1, 1) * settings.stretch
-    return np.array([[cos, -sin], [sin, cos]]) * [across * stretch, down] * random.uniform(*sorted(settings.scale))
+    return np.array([[cos, -sin], [sin, cos]]) * [across * stretch, down] * zoom
 
 
 def _part_of_body(points: np.ndarray, box: np.ndarray, random: Generator) -> np.ndarray:

@@ -121,7 +121,7 @@ class RunFolder:
                 for key in file.keys():  # noqa: SIM118
                     part, name = key.split("/")
                     parts[part][name] = file.get_tensor(key).clone()
-            scores = {name: Score(**fields[name]) for name in ("first", "best", "kept")}
+            scores: dict[str, Any] = {name: Score(**fields[name]) for name in ("first", "best", "kept")}
             return Checkpoint(RunState(**fields | scores), **parts)
         except (SafetensorError, ValueError, KeyError, TypeError) as error:
             raise self.damaged(error) from None

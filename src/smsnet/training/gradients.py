@@ -25,6 +25,8 @@ def choose_backward(
 ) -> Backward:
     """`resources` ends any threads that it starts."""
     objective, device = objective_of(recipe), optimiser.gradient.device
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = True
     if machine.compile:
         _compile_blocks(start.network)
     elif device.type == "cpu" and start.spec.blocks and batch_size % SAMPLES == 0:
@@ -53,7 +55,8 @@ def autograd_backward(start: Start, objective: Objective, optimiser: Optimiser) 
     run = _CudaGraph(from_images, start.network) if device.type == "cuda" and start.spec.blocks else from_images
 
     def backward(pixels: Tensor, targets: Tensor) -> Tensor:
-        return run(normalise(pixels.to(device, non_blocking=True), start.spec), targets.to(device, non_blocking=True))
+        pixels, targets = (part.to(device, non_blocking=device.type == "cuda") for part in (pixels, targets))
+        return run(normalise(pixels, start.spec), targets)
 
     return backward
 

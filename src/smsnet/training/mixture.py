@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from smsnet.datasets import Dataset, read_dataset, read_for_evaluation
 from smsnet.datasets.records import match_joints
 from smsnet.errors import InputError
@@ -46,7 +44,7 @@ class Mixture:
 
     def describe(self) -> str:
         return "; ".join(
-            f"{len(dataset):,} photos of {dataset.source.resolve().name}"
+            f"{len(dataset):,} photos of {'/'.join(dataset.source.absolute().parts[-2:])}"
             + (", model-labelled" if dataset.model_labelled else "")
             + (f", weight {weight:g}" if weight != 1 else "")
             for dataset, weight in zip(self.sets, self.weights, strict=True)
@@ -60,7 +58,7 @@ class Mixture:
             for photo in dataset.photos:
                 digest.update(ascii(photo.path.name).encode())
                 for values in (photo.boxes, photo.keypoints, photo.visibility, photo.crowd, photo.scores):
-                    digest.update(b"" if values is None else np.ascontiguousarray(values))
+                    digest.update(b"" if values is None else values.tobytes())
         return digest.hexdigest()[:16]
 
 
@@ -103,6 +101,8 @@ def _without(dataset: Dataset, validation: Dataset, notes: list[str]) -> Dataset
     """A second data set, such as a model's labels for a whole folder, may hold the validation photos too."""
     held = {photo.path.name: photo.path.resolve() for photo in validation.photos}
     kept = [p for p in dataset.photos if p.path.name not in held or p.path.resolve() != held[p.path.name]]
+    if not kept:
+        raise InputError(f"{dataset.source}: all its photos are validation photos. Leave out --val to hold some out.")
     if len(kept) < len(dataset):
         notes.append(f"{dataset.source}: {len(dataset) - len(kept):,} photos are for validation, so not trained on.")
     return dataset.with_photos(kept)

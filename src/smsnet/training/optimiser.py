@@ -30,10 +30,10 @@ class Optimiser:
 
         values = torch.zeros(end, device=next(network.parameters()).device)
         self.gradient = torch.zeros_like(values)
-        for parameter, place in self.views(values).items():
-            parameter.data = place.copy_(parameter.data)
-        for parameter, place in self.views(self.gradient).items():
-            parameter.grad = place
+        for tensor, place in self.views(values).items():
+            tensor.data = place.copy_(tensor.data)
+        for tensor, place in self.views(self.gradient).items():
+            tensor.grad = place
         groups = []
         for (in_backbone, decays), span in spans.items():
             part = values[span]

@@ -194,7 +194,7 @@ def read_recipe(name_or_file: str | None) -> tuple[str | None, Changes]:
 
 def parse_changes(assignments: Iterable[str]) -> Changes:
     """Settings from NAME=VALUE texts. A value is read as TOML, or else taken as text."""
-    changes = {}
+    changes: Changes = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
@@ -228,7 +228,7 @@ def changed(recipe: Recipe, changes: Changes, source: str = "") -> Recipe:
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Changes:
-    flat = {}
+    flat: Changes = {}
     for key, value in table.items():
         name = prefix + key.lower().replace("-", "_")
         flat |= _flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}

@@ -1,7 +1,7 @@
 """The stream of training samples. Sample n depends only on the seed and n, so a run resumes without replaying."""
 
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -101,7 +101,7 @@ class Samples:
             pixels_a_sample = crop_transforms(photo.boxes[photo.posed], self._size)[:, 0, 0].min()
         else:
             pixels_a_sample = (labelled_size / self._size[::-1]).max()
-        if pixels_a_sample > 3:  # A phone's photo has far more detail than any view of it can show.
+        if pixels_a_sample > 2:  # A phone's photo has far more detail than any view of it can show.
             smaller = np.ceil(labelled_size * 1.5 / pixels_a_sample).astype(int)
             pixels = cv2.resize(pixels, smaller.tolist(), interpolation=cv2.INTER_AREA)
         picture = pixels, pixels.shape[1::-1] / labelled_size
@@ -111,7 +111,7 @@ class Samples:
         return picture
 
 
-def batches(samples: Samples, requests: Iterable[Request], threads: int, workers: int) -> Iterator[Batch]:
+def batches(samples: Samples, requests: Iterable[Request], threads: int, workers: int) -> Generator[Batch, None, None]:
     """Made by `workers` processes ahead of need, to feed a GPU; with none, by threads when asked for."""
     if not workers:
         with ThreadPoolExecutor(threads) as pool:

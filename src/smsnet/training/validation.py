@@ -42,8 +42,10 @@ class Score:
 
 
 def validate(model: ModelFile, dataset: Dataset, step: int, device: torch.device, threads: int) -> Score:
-    on_cpu = device.type == "cpu"
-    runtime: dict = {"threads": 1} if on_cpu else {"threads": 1, "backend": "torch", "device": str(device)}
+    # One photo at a time, the fused engine on a few cores is quicker than a GPU.
+    runtime: dict = {"threads": 1, "device": "cpu" if model.spec.blocks else str(device)}
+    if runtime["device"].startswith("mps"):
+        threads = 1  # PyTorch's MPS backend is not safe to call from several threads.
     torch_threads = torch.get_num_threads()
     try:
         if model.spec.kind == "detector":

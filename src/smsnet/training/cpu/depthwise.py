@@ -114,8 +114,8 @@ def forward(
         _pad(padded, pitch, plane(x, c), shape, _row_of(before, 0, c), before[1])
         sums = zeros(z)
         for branch in range(len(weights)):
-            norm = _row_of(after, branch, c)
-            convolve(z, padded, pitch, shape, _taps_of(offsets, weights, branch, c))
+            norm, ahead = _row_of(after, branch, c), plane(x, min(c + 1, len(x) - 1)) if branch else plane(y, c)
+            convolve(z, padded, pitch, shape, _taps_of(offsets, weights, branch, c), ahead)
             if after[2]:
                 measure(norm, z, y.shape[1], after[3])
             sums = plus(sums, activate(after[1], y.shape[1], (plane(y, c), z), (affine_of(norm), branch))[0])
@@ -149,13 +149,15 @@ def backward(
         extra = times(load(plane(means_gradient, c)), np.float32(SAMPLES / count))
         for branch in range(len(weights)):
             norm, taps = _row_of(after, branch, c), _taps_of(offsets, weights, branch, c)
-            convolve(z, padded, pitch, shape, taps)
+            convolve(z, padded, pitch, shape, taps, gradient)
             numbers = (affine_of(norm), nothing if branch else extra)
             slopes = norm_slopes(
                 norm, back_through_activation(after[1], count, (gradient, z), numbers), count, after[2]
             )
             _spread_gradient(spread, pitch, shape, gradient, z, slopes)
-            convolve_back((target, padded, spread), pitch, shape, taps, address_of(weights_gradient[branch, c]), branch)
+            ahead = plane(x_gradient, c) if branch else plane(x, min(c + 1, len(x) - 1))
+            tap_slopes = address_of(weights_gradient[branch, c])
+            convolve_back((target, padded, spread), pitch, shape, taps, tap_slopes, branch, ahead)
 
         sums, numbers = (nothing, nothing), (affine_of(first), nothing)
         for y in range(shape[0]):

@@ -10,6 +10,8 @@ from smsnet.backends.fused.kernels.vectors import Pointer, Value, address_of, in
 
 SAMPLES = 8
 WIDE = 4 * SAMPLES
+LINE = 16
+"""Floats in a cache line."""
 NONE, RELU, RELU6, SILU, SIGMOID = range(5)
 WEIGHT, BIAS, MEAN, VARIANCE, WEIGHT_GRADIENT, BIAS_GRADIENT = range(6)
 """One channel's row in a normalisation's table. The variance includes epsilon."""

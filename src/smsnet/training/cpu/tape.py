@@ -11,11 +11,10 @@ from torch import Tensor
 
 from smsnet.backends.fused.engine import allocate
 from smsnet.geometry import Size
-from smsnet.training.cpu.sweeps import SAMPLES
+from smsnet.training.cpu.sweeps import LINE, SAMPLES
 
 Calls = list[Callable[[], object]]
 
-LINE = 16
 BLOCK = 2**25
 """Floats allocated at a time. NumPy asks the system for huge pages for so large an array."""
 
@@ -70,7 +69,7 @@ class Planes:
         if 0 < count < len(filled):
             self._tape.add(gradient.__setitem__, ~filled, 0)
         filled.fill(True)
-        return gradient, count > 0
+        return gradient, bool(count)
 
     def take_gradient_of(self, other: "Planes") -> bool:
         """Take over its memory instead of copying it, which is possible if both are whole and this has none yet."""

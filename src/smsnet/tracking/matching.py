@@ -70,15 +70,20 @@ def strangeness(person: Person, sighting: Sighting, distance: float = 0.0) -> fl
     return person.looks.difference(sighting.looks) / allowed
 
 
-def identify(people: list[Person], sightings: list[Sighting], time: float, anatomy: Anatomy) -> dict[Sighting, Person]:
-    """The known person, if any, whom each sighting shows."""
+def identify(
+    people: list[Person], sightings: list[Sighting], time: float, anatomy: Anatomy, crowd: int
+) -> dict[Sighting, Person]:
+    """The known person, if any, whom each sighting shows. The larger the `crowd`, the likelier a look-alike nearby."""
+    straying = _FASTEST / max(crowd - 2, 1) ** 0.7
     costs = np.full((len(people), len(sightings)), np.inf)
     centres = np.array([box_centre(each.box) for each in sightings]).reshape(-1, 2)
+    own_sizes = np.array([box_size(each.box) for each in sightings])
     for row, person in enumerate(people):
-        off_course = np.hypot(*(centres - person.course.at(time)).T) / person.size
-        moved = np.hypot(*(centres - box_centre(person.box)).T) / person.size
+        sizes = np.maximum(own_sizes, person.size)
+        off_course = np.hypot(*(centres - person.course.at(time)).T) / sizes
+        moved = np.hypot(*(centres - box_centre(person.box)).T) / sizes
         gap = min(time - person.seen_at, 1.0)
-        reach = 0.5 if person.followed > 0.8 else 0.7 + _FASTEST * gap
+        reach = 0.5 if person.followed > 0.8 else 0.7 + straying * gap
         for column in np.flatnonzero(np.minimum(off_course, moved) < reach).tolist():
             costs[row, column] = _cost(person, sightings[column], moved[column], off_course[column], gap, anatomy)
     return {sightings[column]: people[row] for row, column in cheapest_pairs(costs)}
@@ -88,10 +93,10 @@ def _cost(person: Person, sighting: Sighting, moved: float, off_course: float, g
     distance = moved if person.visible else min(off_course, moved + 0.2)
     strange = strangeness(person, sighting, distance)
     looks = person.looks.difference(sighting.looks)
-    resized = abs(math.log(box_size(sighting.box) / person.size))
+    resized = min(abs(math.log(box_size(sighting.box) / size)) for size in (person.size, person.full_size))
     if not person.visible:
         # The further from where they should be, the more alike they must look.
-        same = strange + 0.2 * distance / (1 + 2 * gap) + 0.25 * resized < 1.05
+        same = resized < 0.6 and strange + 0.2 * distance / (1 + 2 * gap) + 0.25 * resized < 1.05
         return 0.7 + 2 * looks + 0.5 * distance + 0.5 * resized if same else math.inf
     same_pose = float(
         oks(person.joints, sighting.joints, person.size**2, anatomy.sigmas, person.scores * sighting.scores)

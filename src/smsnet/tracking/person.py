@@ -29,6 +29,7 @@ class Sighting:
         box_score: the detector's score, if it saw this person in this frame.
         cropped_for: the identity whose crop this was. It may have settled on somebody else.
         covered: the share of the box that another person's box covers.
+        carried: whether it is only the last sighting, moved along by flow.
     """
 
     joints: np.ndarray
@@ -40,6 +41,7 @@ class Sighting:
     box_score: float | None = None
     cropped_for: int | None = None
     covered: float = 0.0
+    carried: bool = False
 
 
 class Person:
@@ -49,6 +51,7 @@ class Person:
         sighting, seen_at: the last sight of them, and its time.
         detection, detected_at: the last sight that the detector vouched for, and its time.
         joints, scores, box: the last sighting's, with left and right repaired and moved along by flow since.
+        size, full_size: their box's longer side, and its recent peak from before they ducked or were half hidden.
         followed: the share of them that flow found in this frame.
         reshaped: how far their joints have moved against each other since the last sighting, in person sizes.
         restlessness: how much their looks usually differ from what is remembered.
@@ -60,6 +63,7 @@ class Person:
         self.born_at = self.seen_at = self.detected_at = time
         self.joints, self.scores, self.box = sighting.joints, sighting.scores, sighting.box
         self.size, self.velocity = box_size(self.box), np.zeros(2)
+        self.full_size = self.size
         self.looks, self.restlessness = sighting.looks, 0.1
         self.course = Course(box_centre(self.box), time)
         self.visible, self.followed, self.reshaped = True, 0.0, 0.0
@@ -82,8 +86,19 @@ class Person:
         self.followed, self._found = movement.share, movement.found
         self.velocity = self.velocity + (movement.shift / seconds - self.velocity) * rate(seconds, 0.03)
 
+    def carried(self) -> Sighting:
+        """What stands in for a sighting in a frame where the pose network does not look at them."""
+        last = self.sighting
+        return Sighting(
+            self.joints, self.scores, last.quality, self.box, last.looks, cropped_for=self.identity, carried=True
+        )
+
     def accept(self, sighting: Sighting, image: np.ndarray, time: float) -> None:
         """Takes the sighting as this person."""
+        if sighting.box_score is not None:
+            self.detection, self.detected_at = sighting, time
+        if sighting.carried and sighting.cropped_for == self.identity:
+            return
         crowded = sighting.covered > 0.2
         seconds, self.size = time - self.seen_at, box_size(sighting.box)
         if self.followed > 0.3:
@@ -94,8 +109,7 @@ class Person:
             self.velocity = (box_centre(sighting.box) - box_centre(self.sighting.box)) / seconds
         if self.followed <= 0.3 or not self._patch.fits(sighting.box):
             self._patch = Patch(image, sighting.box)
-        if sighting.box_score is not None:
-            self.detection, self.detected_at = sighting, time
+        self.full_size = max(self.size, self.full_size * (1 - rate(seconds, 3.0)))
         self._learn_looks(sighting, min(seconds, 0.2), crowded, time)
         self.course.update(box_centre(sighting.box), self.velocity, time, crowded)
         self.sighting, self.box, self.seen_at, self.visible, self.reshaped = sighting, sighting.box, time, True, 0.0

@@ -12,12 +12,11 @@ from smsnet.tracking.anatomy import anatomy_of
 from smsnet.tracking.crops import box_size, fitted_box, has_area, lean, turned_crop, within
 from smsnet.tracking.looks import Looks
 from smsnet.tracking.person import Person, Sighting
+from smsnet.tracking.presence import CLEAR_POSE
 
 if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
 
-CLEAR_POSE = 0.72
-"""A quality that an empty crop hardly ever reaches."""
 _FAR_FROM_UPRIGHT = math.radians(50)
 _GRUDGE = 1.0
 """Seconds for which a box that held nobody new is not tried again."""
@@ -44,7 +43,7 @@ class Spotter:
     def turned(self, image: np.ndarray, person: Person, sighting: Sighting) -> Sighting:
         """The sighting, or a clearer one from a crop turned the other way. The network knows upright people best."""
         angle = lean(person.joints, self._anatomy)
-        if abs(angle) < _FAR_FROM_UPRIGHT and not sighting.turned:
+        if sighting.carried or (abs(angle) < _FAR_FROM_UPRIGHT and not sighting.turned):
             return sighting
         other = self._look(image, [sighting.box], [0.0 if sighting.turned else angle])[0]
         other.cropped_for, other.box_score = person.identity, sighting.box_score
@@ -69,7 +68,7 @@ class Spotter:
         return [each for each, is_real in zip(sightings, real, strict=True) if is_real]
 
     def hidden(self, image: np.ndarray, people: list[Person]) -> list[Sighting]:
-        """Clear poses where people were last seen. The detector misses some for good, lying down or against the light."""
+        """Clear poses where people were last seen, for those whom the detector misses: lying down, or back-lit."""
         boxes = {person: within(person.box, image) for person in people}
         people = [person for person in people if has_area(boxes[person])]
         return [each for each in self.known(image, people, [boxes[p] for p in people]) if each.quality > CLEAR_POSE]

@@ -8,14 +8,14 @@ import numpy as np
 
 from smsnet.geometry import box_iou
 from smsnet.poses import Poses
-from smsnet.suppression import SURE_BOX, SURE_POSE
 from smsnet.tracking.anatomy import anatomy_of
 from smsnet.tracking.crops import has_area, within
 from smsnet.tracking.main_person import MainPerson
-from smsnet.tracking.matching import cheapest_pairs, identify, mark_covered, strangeness, without_repeats
+from smsnet.tracking.matching import cheapest_pairs, identify, mark_covered, without_repeats
 from smsnet.tracking.person import MEMORY, Person, Sighting
+from smsnet.tracking.presence import is_amiss, is_still_there
 from smsnet.tracking.scene import View
-from smsnet.tracking.sightings import CLEAR_POSE, Spotter
+from smsnet.tracking.sightings import Spotter
 
 if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
@@ -26,7 +26,8 @@ SEARCH_EVERY = 0.09
 """Seconds between detections while nobody is in view, or somebody has just been lost."""
 LONGEST_CARRY = 0.075
 """Seconds for which optical flow alone may carry a person who keeps their shape."""
-_MOST_RESHAPING = 0.006
+_MOST_RESHAPING = 0.01
+"""In person sizes. Up to this, carried joints were as near the next pose as the network's own noise allows."""
 
 
 class Tracker:
@@ -45,10 +46,12 @@ class Tracker:
         """The people in the next frame, which must be later than the last."""
         seconds, self._time = min(time - self._time, MEMORY), time
         self._people = [person for person in self._people if not person.forgotten(time)]
+        if self._covered and all(person.forgotten(time) for person in self._covered[1]):
+            self._covered = None
         self._follow(image, seconds)
         visible = [person for person in self._people if person.visible]
         if self._detection_is_due(visible):
-            self._settle(image, self._search(image, visible))
+            self._settle(image, self._search(image, visible, {}))
         elif not all(map(self._can_be_carried, visible)):
             self._update(image, visible)
         return self._poses(image, seconds)
@@ -70,7 +73,7 @@ class Tracker:
             elif jump.any():
                 person.shift(jump)
         self._travel += float(np.abs(jump / self._view.size).max())
-        if self._covered and (jump := self._view.shift_since(self._covered[0])) is not None:
+        if self._covered and self._view.shift_since(self._covered[0]) is not None:
             self._uncover()
 
     def _cut(self, image: np.ndarray, earlier: View | None) -> None:
@@ -92,7 +95,7 @@ class Tracker:
         self._covered, self._detected_at = None, -math.inf
 
     def _detection_is_due(self, visible: list[Person]) -> bool:
-        just_lost = any(not person.visible and self._time - person.seen_at < 0.3 for person in self._people)
+        just_lost = any(not person.visible and self._time - person.seen_at < 1.2 for person in self._people)
         interval = SEARCH_EVERY if just_lost or not visible else DETECT_EVERY
         return (
             self._estimator.exact
@@ -102,81 +105,67 @@ class Tracker:
         )
 
     def _can_be_carried(self, person: Person) -> bool:
+        if self._estimator.exact:
+            return False
+        unseen = self._time - person.seen_at
         if self._main and person.identity != self._main.identity:
-            return True
-        recent = self._time - person.seen_at < LONGEST_CARRY
-        return self._smooth and recent and person.followed > 0.9 and person.reshaped < _MOST_RESHAPING
+            return unseen < DETECT_EVERY and person.followed > 0.5
+        return self._smooth and unseen < LONGEST_CARRY and person.followed > 0.9 and person.reshaped < _MOST_RESHAPING
+
+    def _sight(
+        self, image: np.ndarray, people: list[Person], redrawn: dict[Person, np.ndarray]
+    ) -> dict[Person, Sighting]:
+        """A sighting of each person, from the pose network unless flow will do. Some have a box `redrawn` for them."""
+        due = [person for person in people if person in redrawn or not self._can_be_carried(person)]
+        boxes = [redrawn[person] if person in redrawn else within(person.box, image) for person in due]
+        seen = dict(zip(due, self._spotter.known(image, due, boxes), strict=True))
+        return {person: seen.get(person) or person.carried() for person in people}
 
     def _update(self, image: np.ndarray, visible: list[Person]) -> None:
         """Finds the known people where flow expects them, and calls on the detector only if one of them is amiss."""
-        due = [person for person in visible if not self._can_be_carried(person)]
-        sightings = self._spotter.known(image, due, [within(person.box, image) for person in due])
+        seen = self._sight(image, visible, {})
+        sightings = list(seen.values())
         mark_covered(sightings)
-        if any(map(self._is_amiss, due, sightings)):
-            sightings = self._search(image, visible, dict(zip(due, sightings, strict=True)))
-            self._settle(image, sightings)
+        if any(is_amiss(person, sighting) for person, sighting in seen.items() if not sighting.carried):
+            self._settle(image, self._search(image, visible, seen))
+        elif len(visible) == 1 and visible[0].followed > 0.8:
+            visible[0].accept(sightings[0], image, self._time)
+            self._recognise()
         else:
-            self._settle(image, sightings, carried=[person for person in visible if person not in due])
+            self._settle(image, sightings)
 
-    def _is_amiss(self, person: Person, sighting: Sighting) -> bool:
-        faded = sighting.quality < min(0.8 * person.detection.quality, SURE_POSE + 0.05)
-        return faded or strangeness(person, sighting) > 0.9
-
-    def _search(
-        self, image: np.ndarray, visible: list[Person], done: dict[Person, Sighting] | None = None
-    ) -> list[Sighting]:
-        """Everyone in the frame. The pose network sees each once, and those `done` again only if their box was off."""
+    def _search(self, image: np.ndarray, visible: list[Person], seen: dict[Person, Sighting]) -> list[Sighting]:
+        """Everyone in the frame. Those already `seen` are looked at again only if their box was off."""
         detections = self._estimator.detect(image)
         self._detected_at, self._travel = self._time, 0.0
-        done = done or {}
-        boxes = {person: within(person.box, image) for person in visible}
-        overlaps = box_iou(np.reshape(list(boxes.values()), (-1, 4)), detections)
+        overlaps = box_iou(np.reshape([within(person.box, image) for person in visible], (-1, 4)), detections)
         pairs = cheapest_pairs(np.where(overlaps > 0.5, -overlaps, np.inf))
+        redrawn = {visible[row]: detections[column, :4] for row, column in pairs if overlaps[row, column] < 0.8}
+        seen = seen | self._sight(
+            image, [person for person in visible if person in redrawn or person not in seen], redrawn
+        )
         for row, column in pairs:
-            if overlaps[row, column] < 0.85:
-                boxes[visible[row]] = detections[column, :4]
-                done.pop(visible[row], None)
-        due = [person for person in visible if person not in done]
-        done |= zip(due, self._spotter.known(image, due, [boxes[person] for person in due]), strict=True)
-        for row, column in pairs:
-            done[visible[row]].box_score = float(detections[column, 4])
-        known = {person: self._spotter.turned(image, person, sighting) for person, sighting in done.items()}
+            seen[visible[row]].box_score = float(detections[column, 4])
+        seen = {person: self._spotter.turned(image, person, sighting) for person, sighting in seen.items()}
         undetectable = [each for each in self._people if not each.visible and each.seen_at - each.detected_at > 0.5]
         others = np.delete(detections, [column for _, column in pairs], axis=0)
         return [
-            *(sighting for person, sighting in known.items() if self._is_still_there(person, sighting)),
+            *(sighting for person, sighting in seen.items() if is_still_there(person, sighting, self._time)),
             *self._spotter.hidden(image, undetectable),
             *self._spotter.new(image, others, self._time),
         ]
 
-    def _is_still_there(self, person: Person, sighting: Sighting) -> bool:
-        """Without the detector's word, a pose must be clear, and clearer the longer that word is missing."""
-        if sighting.box_score is not None:
-            return sighting.box_score >= SURE_BOX or sighting.quality >= min(SURE_POSE, 0.75 * person.detection.quality)
-        proven = (person.detection.box_score or 0) >= SURE_BOX
-        if proven and math.hypot(*person.course.velocity) > 0.4 * person.size and strangeness(person, sighting) < 0.6:
-            return sighting.quality >= 0.45  # An empty spot does not move, but a person in mid-air is hard to read.
-        return sighting.quality >= min(
-            0.5 + 0.1 * (self._time - person.detected_at), SURE_POSE if proven else CLEAR_POSE
-        )
-
-    def _settle(self, image: np.ndarray, sightings: list[Sighting], carried: list[Person] | None = None) -> None:
+    def _settle(self, image: np.ndarray, sightings: list[Sighting]) -> None:
         """Gives each sighting to a known or a new person. Whoever gets none is hidden."""
-        carried = carried or []
-        standing_in = [
-            Sighting(p.joints, p.scores, p.sighting.quality, p.box, p.sighting.looks, cropped_for=p.identity)
-            for p in carried
-        ]
-        sightings = without_repeats(sightings + standing_in, self._anatomy)[: self._estimator.max_people]
+        sightings = without_repeats(sightings, self._anatomy)[: self._estimator.max_people]
         mark_covered(sightings)
-        owners = identify(self._people, sightings, self._time, self._anatomy)
-        for person in self._people:
-            if person.visible and person not in owners.values():
+        owners = identify(self._people, sightings, self._time, self._anatomy, len(self._people))
+        for person in set(self._people) - set(owners.values()):
+            if person.visible:
                 person.lose(image)
         for sighting in sightings:
             if sighting in owners:
-                if sighting not in standing_in or owners[sighting].identity != sighting.cropped_for:
-                    owners[sighting].accept(sighting, image, self._time)
+                owners[sighting].accept(sighting, image, self._time)
             elif sighting.box_score is not None:
                 self._people.append(Person(next(self._identities), sighting, image, self._time, self._anatomy))
                 self._covered = None
@@ -186,7 +175,9 @@ class Tracker:
         """Gives the old identity back to someone who was taken for new while still half hidden."""
         for young in [each for each in self._people if each.visible and 0 < self._time - each.born_at < 0.7]:
             lost = [each for each in self._people if not each.visible and each.seen_at < young.born_at]
-            for old in identify(lost, [young.sighting], self._time, self._anatomy).values() if lost else ():
+            if not lost:
+                continue
+            for old in identify(lost, [young.sighting], self._time, self._anatomy, len(self._people) - 1).values():
                 young.identity, young.born_at = old.identity, old.born_at
                 self._people.remove(old)
                 self._people.sort(key=lambda person: person.identity)
@@ -196,9 +187,10 @@ class Tracker:
         if self._main and self._view:
             self._main.update(self._people, self._view.size, seconds)
             people = [person for person in people if person.identity == self._main.identity]
+        raw = [not self._smooth and person.seen_at == self._time for person in people]
         return Poses(
-            [person.smoother.joints if self._smooth else person.sighting.joints for person in people],
-            [person.scores if self._smooth else person.sighting.scores for person in people],
+            [p.sighting.joints if is_raw else p.smoother.joints for p, is_raw in zip(people, raw, strict=True)],
+            [p.sighting.scores if is_raw else p.scores for p, is_raw in zip(people, raw, strict=True)],
             [within(person.box, image) for person in people],
             [person.confidence for person in people],
             self._estimator.skeleton,

@@ -1,0 +1,29 @@
+"""Whether a tracked person is still there. The pose network finds some pose in any crop, so it cannot say alone."""
+
+import math
+
+from smsnet.suppression import SURE_BOX, SURE_POSE
+from smsnet.tracking.matching import strangeness
+from smsnet.tracking.person import Person, Sighting
+
+CLEAR_POSE = 0.72
+"""A quality that an empty crop hardly ever reaches."""
+_FAINT_POSE = 0.45
+
+
+def is_amiss(person: Person, sighting: Sighting) -> bool:
+    """Whether the sighting has changed so much since the detector vouched for the person that it should be asked."""
+    faded = sighting.quality < min(0.8 * person.detection.quality, SURE_POSE + 0.05)
+    return faded or strangeness(person, sighting) > 0.9
+
+
+def is_still_there(person: Person, sighting: Sighting, time: float) -> bool:
+    """The verdict once the detector has run. The longer it has missed someone, the clearer their pose must be."""
+    if sighting.box_score is not None:
+        return sighting.box_score >= SURE_BOX or sighting.quality >= min(SURE_POSE, 0.75 * person.detection.quality)
+    proven = (person.detection.box_score or 0) >= SURE_BOX
+    # An empty spot does not move, and a person in mid-air is hard to read.
+    if proven and math.hypot(*person.course.velocity) > 0.4 * person.size and strangeness(person, sighting) < 0.6:
+        return sighting.quality >= _FAINT_POSE
+    rising = _FAINT_POSE + 0.05 + (0.1 if proven else 0.3) * (time - person.detected_at)
+    return sighting.quality >= min(rising, SURE_POSE if proven else CLEAR_POSE)

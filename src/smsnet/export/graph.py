@@ -6,35 +6,66 @@ every format and stays on the GPU in browsers and on phones.
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from smsnet.detection import CELL
+from smsnet.export.equalising import equalise
+from smsnet.export.rounding import round_weights
+from smsnet.export.shaping import reshaped
 from smsnet.heatmaps import PEAK_RADIUS
 from smsnet.model_file import ModelFile
 from smsnet.nn import load_network
 
 
 class ExportGraph(nn.Module):
-    """(N, H, W, 3) RGB floats in 0..255 to the decoded results and the maps that they were read from."""
+    """RGB floats in 0..255 to the decoded results and the maps that they were read from.
 
-    def __init__(self, model: ModelFile) -> None:
+    Args:
+        calibration: (N, H, W, 3) uint8 pictures. With them, the network is prepared for int8.
+        planar: take (N, 3, H, W), as ncnn and Core ML hold pictures, in place of (N, H, W, 3).
+        channels_last: the runtime keeps channels last, whatever the graph says.
+        weight_steps: how many steps either side of zero the converter gives an int8 weight.
+    """
+
+    def __init__(
+        self,
+        model: ModelFile,
+        calibration: np.ndarray | None = None,
+        *,
+        planar: bool = False,
+        channels_last: bool = False,
+        weight_steps: int = 127,
+    ) -> None:
         super().__init__()
-        self.spec, self.network = model.spec, load_network(model)
+        self.spec, self.planar = model.spec, planar
+        self.network = reshaped(load_network(model), channels_last=channels_last, for_int8=calibration is not None)
         self.mean = nn.Buffer(255 * torch.tensor(model.spec.mean).view(1, 3, 1, 1))
         self.scale = nn.Buffer(1 / (255 * torch.tensor(model.spec.std).view(1, 3, 1, 1)))
         self.eval().requires_grad_(False)
+        if calibration is not None:
+            batches = torch.tensor(calibration).permute(0, 3, 1, 2).split(2)
+            equalise(self._maps, batches)
+            round_weights(self.network, self._maps, batches, weight_steps)
+
+    def example(self) -> Tensor:
+        """An input to trace with."""
+        size = self.spec.input_size
+        return torch.zeros((1, 3, *size) if self.planar else (1, *size, 3))
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        output = self.network((pixels.permute(0, 3, 1, 2) - self.mean) * self.scale)
-        if self.spec.kind == "detector":
-            return decode_boxes(output), output
-        height, width = self.spec.input_size
-        return decode_joints(output[-1], height // 4, width // 4), output[-1]
+        maps = self._maps(pixels if self.planar else pixels.permute(0, 3, 1, 2))
+        return decode_boxes(maps) if self.spec.kind == "detector" else decode_joints(maps), maps
+
+    def _maps(self, planes: Tensor) -> Tensor:
+        output = self.network((planes - self.mean) * self.scale)
+        return output if self.spec.kind == "detector" else output[-1]
 
 
-def decode_joints(logits: Tensor, height: int, width: int) -> Tensor:
+def decode_joints(logits: Tensor) -> Tensor:
     """(N, K, h, w) logits to (N, K, 4) joints, as `smsnet.heatmaps` defines them."""
+    height, width = map(int, logits.shape[2:])
     rows, columns = torch.arange(float(height)).view(1, 1, -1, 1), torch.arange(float(width)).view(1, 1, 1, -1)
     row_tops = logits.amax(3, keepdim=True)
     top = row_tops.amax(2, keepdim=True)

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from scipy.io import savemat
+from scipy.io import loadmat, savemat
 
 from smsnet.datasets import read_dataset
 from smsnet.errors import InputError
+from smsnet.evaluation import predict
+from smsnet.evaluation.result_files import write_results
 from smsnet.geometry import crop_transforms
 
 JOINTS = np.column_stack([np.arange(16) + 90, np.arange(16) * 4 + 11])
@@ -44,3 +46,10 @@ def test_truth_about_other_people_is_refused(save_set):
     save_truth(folder / "annot/gt_valid.mat", JOINTS + 30)
     with pytest.raises(InputError, match=r"valid\.json, record 1 \(a\.jpg\): its joints are not those in gt_valid"):
         read_dataset(folder)
+
+
+def test_the_test_set_gets_a_row_of_results_for_everyone(save_set, estimator):
+    folder = save_set([{"image": name, "center": [90, 40], "scale": 0.4} for name in ("a.jpg", "b.jpg")], "test.json")
+    dataset = read_dataset(folder).train
+    write_results(folder / "preds.mat", dataset, predict(estimator, dataset))
+    assert loadmat(folder / "preds.mat")["preds"].shape == (2, 16, 2)

@@ -99,3 +99,10 @@ def test_a_model_of_another_skeleton_is_scored_on_the_joints_in_common(dataset):
 def test_no_joint_in_common_is_an_error(dataset):
     with pytest.raises(InputError, match=r"No joint of .*nose.* has a name like the model's \(beak\)"):
         score(dataset, [Poses.empty(Skeleton.from_names(["beak"]))] * len(dataset))
+
+
+def test_rows_that_name_their_photo_are_matched_by_that_name(dataset, tmp_path):
+    row = {"image_id": dataset.photos[0].id, "file_name": f"set\\{dataset.photos[3].path.name}", "score": 1}
+    (tmp_path / "results.json").write_text(json.dumps([row | {"keypoints": [1] * 51}]))
+    poses, _ = read_predictions(tmp_path / "results.json", dataset, [])
+    assert list(map(len, poses[:4])) == [0, 0, 0, 1]

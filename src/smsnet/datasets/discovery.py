@@ -3,21 +3,22 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from smsnet.datasets import label_studio, mpii
 from smsnet.datasets.coco import read_coco
 from smsnet.datasets.photo_files import PhotoSearch, child, files_under
-from smsnet.datasets.reading import counted, listed, read_json
+from smsnet.datasets.reading import collector_paused, counted, listed, read_json
 from smsnet.datasets.records import Dataset, Splits
 from smsnet.errors import InputError
 
 Location = str | os.PathLike[str]
 _SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 _FORMATS = "COCO keypoints JSON, MPII JSON, a YOLO yaml or a Label Studio export"
-_MARKS = re.compile(rb'"(images|annotations|categories|joints|joints_vis|center)"\s*:')
+_MARKS = re.compile(rb'"(annotations|categories|joints_vis|center)"\s*:')
+_YOLO_MARKS = re.compile(rb"kpt_shape|\bnames\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -29,16 +30,19 @@ class _Part:
     read: Callable[[], Dataset]
 
 
+@collector_paused()
 def read_dataset(path: Location, images: Location | None = None) -> Splits:
     """The training labels in a folder or file, and the validation labels if it has any."""
     parts = _parts(Path(path), images, need_photos=True)
     first = _pick(parts, "train", "", "val", "test")
     train = first.read()
+    if unread := [part.path for part in parts if not part.split and part is not first]:
+        train = train.with_note(f"Not read, since {first.path} is the training split: {listed(unread)}.")
     if first.split not in ("train", "") or not any(part.split == "val" for part in parts):
         return Splits(train)
     validation = _pick(parts, "val").read()
     if not any(map(len, validation.photos)):
-        return Splits(replace(train, notes=(*train.notes, f"{validation.source}: its validation split is empty.")))
+        return Splits(train.with_note(f"{validation.source}: its validation split is empty."))
     if train.skeleton is not None and validation.skeleton is not None:
         if strangers := [name for name in validation.skeleton.names if train.skeleton.find(name) is None]:
             raise InputError(
@@ -49,9 +53,13 @@ def read_dataset(path: Location, images: Location | None = None) -> Splits:
     return _kept_apart(train, validation)
 
 
+@collector_paused()
 def read_for_evaluation(path: Location, images: Location | None = None, need_photos: bool = True) -> Dataset:
     """The labels to score on: a file's own, or a folder's validation split. Scoring a results file needs no photos."""
-    return _pick(_parts(Path(path), images, need_photos), "val", "", "test", "train").read()
+    part = _pick(_parts(Path(path), images, need_photos), "val", "", "test", "train")
+    if part.split in ("val", "") or (Path(path).is_file() and part.path.suffix.lower() == ".json"):
+        return part.read()
+    return part.read().with_note(f"{path} has no validation split, so its {part.split} split is scored.")
 
 
 def _kept_apart(train: Dataset, validation: Dataset) -> Splits:
@@ -62,9 +70,9 @@ def _kept_apart(train: Dataset, validation: Dataset) -> Splits:
         return Splits(train, validation)
     if not any(map(len, own)):
         note = f"{validation.source}: its validation photos are its training photos, so they are no validation split."
-        return Splits(replace(train, notes=(*train.notes, note)))
+        return Splits(train.with_note(note))
     note = f"{train.source}: {counted(len(train) - len(own), 'photo')} also in the validation split left out."
-    return Splits(replace(train, photos=tuple(own), notes=(*train.notes, note)), validation)
+    return Splits(train.with_photos(own).with_note(note), validation)
 
 
 def _pick(parts: list[_Part], *splits: str) -> _Part:
@@ -104,7 +112,8 @@ def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> li
     # COCO keeps captions and other objects beside its people, and older years beside 2017.
     people = [path for path in files if "keypoints" in path.name.lower()]
     files = [path for path in people if "2017" in path.name] or people or files
-    yolo = [part for path in ending(".yaml", ".yml") for part in _yolo_parts(path, images)]
+    yamls = [path for path in ending(".yaml", ".yml") if _YOLO_MARKS.search(path.read_bytes().replace(b"\0", b""))]
+    yolo = [part for path in yamls for part in _yolo_parts(path, images)]
     parts = [
         _json_part(path, _split_of(path.stem) or _split_of(str(path.parent.relative_to(folder))), images, need_photos)
         for path in files

@@ -4,8 +4,9 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -41,10 +42,17 @@ def plain(name: str) -> str:
 def child(folder: Path, name: str) -> Path:
     """`folder / name`, in the letter case that it has on disk."""
     for part in name.strip().replace("\\", "/").split("/"):
-        if not os.path.lexists(folder / part) and os.path.isdir(folder):  # noqa: PTH112
-            part = next((entry.name for entry in folder.iterdir() if plain(entry.name) == plain(part)), part)
+        if not os.path.lexists(folder / part):
+            with suppress(OSError, ValueError):
+                part = _spellings(folder.absolute(), folder.stat().st_mtime_ns).get(plain(part), part)
         folder /= part
     return folder
+
+
+@lru_cache(maxsize=32)
+def _spellings(folder: Path, changed_at: int) -> dict[str, str]:
+    """Kept until the folder changes, or thousands of missing files would each list it again."""
+    return {plain(entry.name): entry.name for entry in folder.iterdir()}
 
 
 @dataclass(frozen=True)

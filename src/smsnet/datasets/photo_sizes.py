@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags, Image
 
 from smsnet.datasets.assembly import People, PhotoEntry
 from smsnet.datasets.reading import counted
@@ -11,14 +12,18 @@ from smsnet.datasets.records import check_same_shape, same_shape
 from smsnet.geometry import HALF_PIXEL, Size, transform_points
 from smsnet.media.photos import _opened
 
-SPOT_CHECKS = 5000
+MOST_CHECKED_IN_FULL = 20_000
+SPOT_CHECKS = 1000
 # For each orientation tag that swaps width and height: whether x and y run backwards once they are swapped.
 _BACKWARDS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
 def read_header(path: Path) -> tuple[Size, int]:
+    """The size as stored, and the orientation tag that is still to be applied."""
     with _opened(path) as image:
-        return (image.height, image.width), image.getexif().get(0x0112, 1) if "exif" in image.info else 1
+        # Pillow turns a TIFF by itself, and its PNG class would decode the whole photo to look for the tag.
+        orientation = 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        return (image.height, image.width), orientation
 
 
 def upright_size(path: Path) -> Size:
@@ -32,7 +37,7 @@ def reconcile_sizes(source: Path, entries: Sequence[PhotoEntry], people: People,
     A huge set is spot-checked, and checked in full only if that finds something; `LabelledPhoto.read` checks again.
     """
     found = [(index, entry) for index, entry in enumerate(entries) if entry.path is not None]
-    if len(found) > 2 * SPOT_CHECKS and all(
+    if len(found) > MOST_CHECKED_IN_FULL and all(
         entry.path and upright_size(entry.path) == entry.size for _, entry in found[:: len(found) // SPOT_CHECKS]
     ):
         return []

@@ -1,7 +1,9 @@
 """What the readers share: loading files, numbers checked in bulk, and wording."""
 
+import gc
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +18,27 @@ RecordName = Callable[[int], str]
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_hook=_without_outline)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON ({error}). Export the file again.") from None
+
+
+def _without_outline(record: dict[str, Any]) -> dict[str, Any]:
+    """Outlines are never used, and would take most of the memory that COCO's files need."""
+    record.pop("segmentation", None)
+    return record
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles. Python's searches for cycles would add half to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def read_mat(path: Path) -> dict[str, np.ndarray]:

@@ -119,6 +119,9 @@ class Dataset:
     def with_photos(self, photos: Iterable[LabelledPhoto]) -> "Dataset":
         return replace(self, photos=tuple(photos))
 
+    def with_note(self, note: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, note))
+
     def remapped(self, skeleton: Skeleton) -> "Dataset":
         """The same labels in another skeleton's order, matched by name. Joints that this set lacks are NOT_IN_SET."""
         own = self.require_skeleton()

@@ -1,6 +1,5 @@
 """YOLO-pose: a yaml file, and a text file of labels for each photo."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +7,11 @@ import numpy as np
 import yaml
 
 from smsnet.datasets.assembly import People, PhotoEntry, assemble
-from smsnet.datasets.photo_files import child, files_under, is_photo, plain
 from smsnet.datasets.photo_sizes import upright_size
 from smsnet.datasets.reading import counted, listed, numbers, refuse, shortened
 from smsnet.datasets.records import UNLABELLED, VISIBLE, Dataset
 from smsnet.datasets.skeletons import MOST_JOINTS, PERSON_NAMES, guessed_names, named_skeleton
+from smsnet.datasets.yolo_files import lines_of, photos_and_labels
 from smsnet.errors import InputError
 from smsnet.skeleton import Skeleton
 
@@ -33,11 +32,16 @@ def read_settings(path: Path) -> Settings:
 def read_yolo(path: Path, settings: Settings, split: str, images: Path | None) -> Dataset:
     """The split that the yaml lists under the key `split`."""
     count, width = _joint_shape(path, settings)
-    pairs, absent = _photos_and_labels(path, settings, split, images)
+    pairs, absent = photos_and_labels(path, settings, split, images)
     entries = [PhotoEntry(name, name, None) for name in absent]
     rows, owners, places = [], [], []
+
+    def name(row: int) -> str:
+        return "{}, line {}".format(*places[row])
+
     for photo, labels in pairs:
-        for number, values in _lines(labels):
+        for number, line in lines_of(labels):
+            values = line.split()
             if len(values) == BOX_VALUES:
                 values += ["0"] * (count * width)
             if len(values) != BOX_VALUES + count * width:
@@ -46,20 +50,17 @@ def read_yolo(path: Path, settings: Settings, split: str, images: Path | None) -
                     f"{labels}, line {number}: {counted(len(values), 'value')}, but {path.name} has {shape}, which "
                     f"makes {BOX_VALUES + count * width}. Correct the line or kpt_shape."
                 )
-            rows.append(values)
             owners.append(len(entries))
             places.append((labels, number))
+            rows.append(numbers([values], (len(values),), "the line", lambda _: name(-1)))
         entries.append(PhotoEntry(photo.name, len(entries), photo, upright_size(photo)))
     _number_like_coco(entries[len(absent) :])
-
-    def name(row: int) -> str:
-        return "{}, line {}".format(*places[row])
-
-    table = numbers(rows, (BOX_VALUES + count * width,), "the line", name)
+    table = np.reshape(rows, (-1, BOX_VALUES + count * width))
+    refuse(~np.isfinite(table[:, 0]), name, lambda _: "it must begin with a class's number.")
     refuse(
         ~(np.abs(table[:, 1:BOX_VALUES]) <= 2).all(1),
         name,
-        lambda row: f"its box is {' '.join(rows[row][1:5])}, but must be in fractions of the photo, from 0 to 1.",
+        lambda row: "its box is {:g} {:g} {:g} {:g}, but must be in fractions of the photo.".format(*table[row, 1:5]),
     )
     notes = []
     if unlabelled := [photo.name for photo, labels in pairs if labels is None]:
@@ -85,13 +86,6 @@ def _joint_shape(path: Path, settings: Settings) -> tuple[int, int]:
             return count, int(width)
         case other:
             raise InputError(f"{path}: kpt_shape is {shortened(other)}, but must be [joints, 2] or [joints, 3].")
-
-
-def _lines(path: Path | None) -> Iterator[tuple[int, list[str]]]:
-    text = path.read_text("utf-8-sig", "replace") if path else ""
-    for number, line in enumerate(text.splitlines(), 1):
-        if values := line.split():
-            yield number, values
 
 
 def _in_pixels(table: np.ndarray, sizes: np.ndarray, count: int, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -142,60 +136,3 @@ def _skeleton(path: Path, settings: Settings, count: int, classes: dict[float, s
     if isinstance(names, list) and len(names) != count:
         raise InputError(f"{path}: kpt_names has {len(names)} names, but kpt_shape has {count} joints.")
     return named_skeleton(path, names, settings.get("skeleton"), mirror, settings.get("kpt_oks_sigmas"))
-
-
-def _photos_and_labels(
-    path: Path, settings: Settings, split: str, images: Path | None
-) -> tuple[list[tuple[Path, Path | None]], list[str]]:
-    """Each photo with its label file, if it has one; and the photos that are named or labelled but absent."""
-    places = settings[split] if isinstance(settings[split], list) else [settings[split]]
-    roots = [child(path.parent, str(settings.get("path") or ".")), path.parent]
-    pairs: list[tuple[Path, Path | None]] = []
-    absent: list[str] = []
-    for place in places:
-        found = _located(str(place), roots)
-        if found is not None and found.is_file():
-            named = [" ".join(words) for _, words in _lines(found)]
-            photos = [_located(name, [found.parent, *roots]) for name in named]
-            absent += [name for name, photo in zip(named, photos, strict=True) if photo is None]
-            for photo in filter(None, photos):
-                text = child(_labels_folder(photo.parent), f"{photo.stem}.txt")
-                pairs.append((photo, text if text.is_file() else None))
-            continue
-        folder = (_located(str(place), [images]) or images) if images else found
-        labels = _labels_folder(found) if found else _located(str(place).replace("images", "labels"), roots)
-        if folder is None or labels is None:
-            raise InputError(
-                f"{path}: {split} is {place!r}, which is not in {roots[0] if roots[0].is_dir() else path.parent}. "
-                "Correct it, or put the yaml beside the images and labels folders."
-            )
-        texts = {plain(name[:-4]): name for name in files_under(labels) if name.lower().endswith(".txt")}
-        stems = {name: plain(name.rpartition(".")[0]) for name in filter(is_photo, files_under(folder))}
-        pairs += [(folder / name, labels / texts[stem] if stem in texts else None) for name, stem in stems.items()]
-        absent += [texts[stem][:-4] for stem in sorted(texts.keys() - stems.values() - {"classes"})]
-    if pairs and not any(labels for _, labels in pairs) and split != "test":
-        raise InputError(f"{path}: no photo has a label file. They belong in {_labels_folder(pairs[0][0].parent)}.")
-    return pairs, absent
-
-
-def _located(place: str, roots: list[Path]) -> Path | None:
-    """The longest ending of a path that is under a root: sets get moved, and Roboflow writes a "../" too many."""
-    parts = place.strip().replace("\\", "/").split("/")
-    if place.startswith("/") and (absolute := child(Path("/"), place)).exists():
-        return absolute
-    # Beside a Roboflow export there may be another, whose folders "../train" would wrongly name.
-    starts = [*range(parts.count(".."), max(len(parts) - 1, parts.count("..") + 1))]
-    for start in [*starts[:1], 0, *starts[1:]]:
-        for root in roots:
-            if (found := child(root, "/".join(parts[start:]))).exists():
-                return found
-    return None
-
-
-def _labels_folder(photos: Path) -> Path:
-    """The last "images" in the path becomes "labels". With none, labels lie in a folder of that name or beside."""
-    for folder in (photos, *photos.parents):
-        if folder.name.lower() == "images":
-            labels = child(folder.parent, "/".join(["labels", *photos.relative_to(folder).parts]))
-            return labels if labels.is_dir() or not any(photos.glob("*.txt")) else photos
-    return photos

@@ -12,7 +12,7 @@ from jinja2 import Template
 from smsnet.drawing import draw_poses
 from smsnet.errors import InputError
 from smsnet.evaluation import summary
-from smsnet.evaluation.matching import MISSED
+from smsnet.evaluation.matching import MISSED, Matches
 from smsnet.evaluation.plots import plots
 from smsnet.evaluation.scoring import Evaluation
 from smsnet.files import atomic_path
@@ -64,15 +64,20 @@ def _galleries(evaluation: Evaluation) -> dict[str, list[Example]]:
     well_labelled = drawable[joints[drawable] >= np.median(joints[drawable])]
     quality = (matches.within(0.5) * matches.labelled).sum(1) / joints if evaluation.uses_heads else matches.oks
     ranked = well_labelled[np.lexsort((-matches.oks[well_labelled], -quality[well_labelled]))]
-    found, missed = ranked[matches.pose[ranked] != MISSED], ranked[matches.pose[ranked] == MISSED]
-    best = min(EXAMPLES, (len(found) + 1) // 2)
-    rows = {"Best poses": found[:best], "Worst poses": found[best:][::-1][:EXAMPLES], "Not found": missed[:EXAMPLES]}
+    is_missed = matches.pose[ranked] == MISSED
+    better, worse = np.array_split(ranked[~is_missed], 2)
+    orders = {"Best poses": better, "Worst poses": worse[::-1], "Not found": ranked[is_missed]}
     measure = "PCKh@0.5" if evaluation.uses_heads else "OKS"
     return {
-        title: [_example(evaluation, row, f"{measure} {100 * quality[row]:.1f}") for row in chosen]
-        for title, chosen in rows.items()
-        if len(chosen)
+        title: [_example(evaluation, row, f"{measure} {100 * quality[row]:.1f}") for row in _firsts(rows, matches)]
+        for title, rows in orders.items()
+        if len(rows)
     }
+
+
+def _firsts(rows: np.ndarray, matches: Matches) -> np.ndarray:
+    """The first few of these people, no two from one photo."""
+    return rows[np.sort(np.unique(matches.photo[rows], return_index=True)[1])[:EXAMPLES]]
 
 
 def _example(evaluation: Evaluation, row: int, verdict: str) -> Example:

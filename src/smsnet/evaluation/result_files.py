@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ Row = dict[str, Any]
 
 def read_boxes(path: Path, dataset: Dataset, threshold: float, notes: list[str]) -> list[np.ndarray]:
     """Each photo's rows of x1, y1, x2, y2, score from a file of COCO detection results."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. The boxes are gt, detect, or a file of COCO detection results.")
     rows, name, by_photo = _rows_by_photo(path, dataset, notes)
     boxes = _finite([row.get("bbox") for row in rows], (4,), "bbox", name)
     boxes[:, 2:] += boxes[:, :2]
@@ -70,7 +72,12 @@ def write_results(path: Path, dataset: Dataset, predictions: Sequence[Poses]) ->
         if dataset.format == "mpii":
             from scipy.io import savemat
 
-            savemat(temporary, {"preds": np.concatenate([poses.keypoints for poses in predictions]) + FIRST_PIXEL})
+            found = np.concatenate([poses.keypoints for poses in predictions]) + FIRST_PIXEL
+            posed = np.concatenate([photo.posed for photo in dataset.photos])
+            # MPII's scripts want a row for everyone, labelled or not.
+            everyone = np.zeros((len(posed), *found.shape[1:]))
+            everyone[posed if posed.any() else ~posed] = found
+            savemat(temporary, {"preds": everyone})
         else:
             photos = zip(dataset.photos, predictions, strict=True)
             rows = [row for photo, poses in photos for row in coco_rows(poses, photo.id, dataset.category_id)]
@@ -85,18 +92,23 @@ def _rows_by_photo(path: Path, dataset: Dataset, notes: list[str]) -> tuple[list
     """A COCO results file's rows, their names in messages, and for each photo the indices of its people's rows."""
     rows = records_in(read_json(path), f"{path}: COCO results")
     places = {photo.id: index for index, photo in enumerate(dataset.photos)}
+    # Rows from smsnet predict number the photos in their own way, but name them too.
+    named = {photo.path.name: index for index, photo in enumerate(dataset.photos)}
     # A file of one category is about people, whatever number it gives them.
     kinds = [identifier(row.get("category_id")) for row in rows]
     wanted = kinds[0] if len(set(kinds)) == 1 else dataset.category_id
     by_photo: list[list[int]] = [[] for _ in dataset.photos]
     strays = 0
     for index, (row, kind) in enumerate(zip(rows, kinds, strict=True)):
-        if (place := places.get(identifier(row.get("image_id")))) is None:
+        place = places.get(identifier(row.get("image_id")))
+        if isinstance(file := row.get("file_name"), str) and len(named) == len(dataset):
+            place = named.get(PureWindowsPath(file).name)
+        if place is None:
             strays += 1
         elif kind == wanted:
             by_photo[place].append(index)
     if rows and not any(by_photo):
-        raise InputError(f"{path}: no row has an image_id of {dataset.source} and the category_id {wanted}.")
+        raise InputError(f"{path}: no row is about a photo of {dataset.source} and has the category_id {wanted}.")
     if strays:
         notes.append(f"{path}: {counted(strays, 'row')} about other photos left out.")
     return rows, lambda index: f"{path}, row {index + 1}", by_photo

@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from smsnet.datasets import Dataset
+from smsnet.errors import InputError
 from smsnet.estimator import PoseEstimator
 from smsnet.evaluation.scoring import Evaluation, common_skeleton, score
 from smsnet.poses import Poses
@@ -37,16 +38,21 @@ def predict(
     workers: int = 1,
     on_photo: Callable[[], object] | None = None,
 ) -> list[Poses]:
-    """Each photo's poses. With "gt" there is one for each posed person, in order."""
+    """Each photo's poses. With "gt" there is one a posed person, in order; in a test set, one a box."""
+    is_test_set = not dataset.people
 
     def poses_in(index: int) -> Poses:
         photo = dataset.photos[index]
         if boxes == "detect":
             return estimator(photo.read())
-        given = photo.boxes[photo.posed] if isinstance(boxes, str) else boxes[index]
+        given = photo.boxes[~photo.crowd if is_test_set else photo.posed] if isinstance(boxes, str) else boxes[index]
         if not len(given):
             return Poses.empty(estimator.skeleton)
-        return estimator(photo.read(), boxes=given) if boxes == "gt" else _in_given(estimator, photo.read(), given)
+        rgb = photo.read()
+        try:
+            return estimator(rgb, boxes=given) if boxes == "gt" else _in_given(estimator, rgb, given)
+        except InputError as error:
+            raise InputError(f"{dataset.source}, {photo.path.name}: {error}") from None
 
     return list(in_parallel(poses_in, range(len(dataset)), workers, on_photo))
 

@@ -9,7 +9,7 @@ import smsnet.export
 from smsnet.backends import open_backend
 from smsnet.model_file import STACKS_BY_SIZE, ModelFile, ModelSpec, open_model
 
-_EXPORTER_CODE = ("export/graph.py", "export/to_onnx.py", "nn/*.py")
+_EXPORTER_CODE = ("export/*.py", "nn/*.py")
 
 
 @dataclass(frozen=True)

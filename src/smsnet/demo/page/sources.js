@@ -1,9 +1,8 @@
 // The camera, a photo or a clip as frames: {picture, width, height, time}.
 // Each source stops, and lets go of what it holds, when its AbortSignal fires.
 
-import { clamp } from "./geometry.js";
+import { eachFrame } from "./clip.js";
 
-const SLOWEST_PLAYBACK = 1 / 16;
 // Safari's limit for a canvas. A larger picture is scaled down; `width` and `height` stay the original's.
 const MOST_PIXELS = 4096 * 4096;
 const CAMERA_FAULTS = {
@@ -70,36 +69,13 @@ export async function* fileFrames(file, signal) {
   }
 }
 
-/** Browsers drop the frames of a clip that nobody is ready for, so it plays only as fast as they are taken. */
 async function* clipFrames(file, signal) {
-  const video = Object.assign(createVideo(signal), { src: URL.createObjectURL(file), playbackRate: 0.25 });
+  const video = Object.assign(createVideo(signal), { src: URL.createObjectURL(file), preload: "auto" });
   signal.addEventListener("abort", () => URL.revokeObjectURL(video.src));
-  const waiting = [];
-  let [busy, frames, lastTime, frameSeconds] = [false, 0, -Infinity, Infinity];
-  let wake = () => {};
-  video.requestVideoFrameCallback(function onFrame(_, { mediaTime }) {
-    if (busy) video.pause();
-    if (mediaTime > lastTime) {
-      [frameSeconds, lastTime] = [Math.min(frameSeconds, mediaTime - lastTime), mediaTime];
-      waiting.push(grabVideo(video, mediaTime));
-    }
-    video.requestVideoFrameCallback(onFrame);
-    wake();
-  });
-  video.onended = video.onerror = video.onloadedmetadata = signal.onabort = () => wake();
-  const hasNoPicture = () => video.readyState >= video.HAVE_METADATA && !video.videoWidth;
-  while (!signal.aborted && (waiting.length || !(video.ended || video.error || hasNoPicture()))) {
-    // A pause rejects a pending play; real faults arrive as `video.error`.
-    if (waiting.length <= 1 && video.paused && !video.ended) video.play().catch(() => {});
-    if (!waiting.length) {
-      await new Promise((resolve) => (wake = resolve));
-      continue;
-    }
-    const began = performance.now();
-    busy = true;
-    yield waiting.shift();
-    busy = false;
-    if (frames++) video.playbackRate = clamp((1000 * frameSeconds) / (performance.now() - began), SLOWEST_PLAYBACK, 1);
+  let frames = 0;
+  for await (const frame of eachFrame(video, (time) => grabVideo(video, time), signal)) {
+    frames++;
+    yield frame;
   }
   if (frames && video.error) throw new Error(`${file.name} is damaged after ${video.currentTime.toFixed(1)} seconds.`);
   if (!frames) {

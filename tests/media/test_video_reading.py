@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -178,6 +179,24 @@ def test_truncated_file_gives_its_good_frames_and_then_an_error(tmp_path, suffix
     assert path.name in message and "cut off" in message
 
 
+def test_transport_stream_cut_within_a_packet_is_noticed(tmp_path):
+    path = write(tmp_path / "clip.ts", numbered(30))
+    path.write_bytes(path.read_bytes()[:-1001])
+    pictures, message = read_until_error(Video(path))
+    assert len(pictures) > 15 and "cut off" in message
+
+
+def test_browser_recording_without_a_rate_gets_its_real_one(tmp_path):
+    with av.open(str(tmp_path / "browser.webm"), "w", options={"live": "1"}) as file:
+        stream = file.add_stream("libvpx", 1000, width=64, height=48)
+        for number, pixels in enumerate(numbered(21)):
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts = 50 * number + number % 2
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    assert probe(tmp_path / "browser.webm").fps == pytest.approx(20)
+
+
 def test_losing_only_the_last_frame_is_noticed(tmp_path):
     path = write(tmp_path / "clip.mp4", numbered(20), g="1")
     with av.open(str(path)) as file:
@@ -243,6 +262,20 @@ def test_leaving_early_ends_the_reading_thread(tmp_path):
         assert set(threading.enumerate()) - before
         break
     assert not set(threading.enumerate()) - before
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="lists open files the Linux way")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_file_is_closed_however_little_was_read(tmp_path, threads):
+    def is_open():
+        return any(link.resolve() == path for link in list(Path("/proc/self/fd").iterdir()))
+
+    path = write(tmp_path / "clip.mp4", numbered(30))
+    with Video(path, threads=threads):
+        assert is_open()
+    assert not is_open()
+    next(iter(Video(path, threads=threads)))
+    assert not is_open()
 
 
 def test_lost_camera_gives_its_frames_and_then_an_error(monkeypatch):

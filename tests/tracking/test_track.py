@@ -138,6 +138,14 @@ def test_jolt_of_the_camera_and_change_of_exposure_are_no_cuts(estimator, orange
     assert identities(estimator, frames) == [[1]] * 9
 
 
+def test_person_is_followed_through_a_roll_of_the_camera(estimator, orange):
+    upright = stage((np.pad(orange, ((0, 60), (0, 0), (0, 0))), 238), backdrop=cv2.resize(data.coffee(), (640, 360)))
+    turns = [cv2.getRotationMatrix2D((320, 180), degrees, 1) for degrees in range(0, 181, 6)]
+    found = [each.poses for each in track(estimator, [cv2.warpAffine(upright, turn, (640, 360)) for turn in turns])]
+    assert all(1 in poses.ids for poses in found)
+    assert np.abs(found[-1].keypoints[0, :3] - ([640, 360] - found[0].keypoints[0, :3])).max() < 6
+
+
 def test_main_person_is_the_large_one_and_stays_so(estimator, orange, blue):
     small, near = cv2.resize(blue, None, fx=0.6, fy=0.6), cv2.resize(blue, None, fx=1.4, fy=1.4)
     frames = [stage((small, 20), (orange, 180))] * 15 + [stage((orange, 180), (near, 400))] * 5

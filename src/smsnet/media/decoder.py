@@ -5,8 +5,11 @@ import itertools
 import logging
 import os
 import time
+import weakref
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import av
 
@@ -17,6 +20,8 @@ from smsnet.media.upright import UprightConverter
 
 _STATE_THEIR_LENGTH = {"mov", "matroska", "avi", "flv", "asf"}
 _SKIPPABLE = {"mov", "matroska"}
+_CLOCK_AS_RATE = 1000
+"""A file that states no rate, as browsers record them, is given that of its clock's ticks."""
 _MOST_HELD_BYTES = 32_000_000
 _log = logging.getLogger(__name__)
 
@@ -35,6 +40,8 @@ class Decoder:
             stream.codec_context.thread_type = "SLICE" if self._live else "AUTO"
             stream.codec_context.thread_count = threads
             self._fps = float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
+            if self._fps >= _CLOCK_AS_RATE and (is_url(location) or Path(location).is_file()):
+                self._fps = USUAL_FPS if is_url(location) else _rate_at_start(location, stream.index)
             self._origin: float | None = None
             self._fault: str | None = None
             self._decoded = self._passed_over = 0
@@ -49,6 +56,12 @@ class Decoder:
             raise
 
     def pictures(self) -> Pictures:
+        pictures = self._read()
+        # A generator that never starts never reaches its `finally`. At exit, another thread may still be reading.
+        weakref.finalize(pictures, self._container.close).atexit = False
+        return pictures
+
+    def _read(self) -> Pictures:
         assert self._first is not None
         frames, self._first = itertools.chain([self._first], self._frames), None
         began, seconds = time.perf_counter(), 0.0
@@ -169,9 +182,20 @@ class Decoder:
     def _falls_short(self, packets: int, seconds: float) -> bool:
         if self._format == "mov":
             return packets < len(self._stream.index_entries)
+        if self._format == "mpegts" and self._has_a_size():
+            return all((self._container.size or 0) % packet_size for packet_size in (188, 192, 204))
         if self._format == "avi":
             return seconds < self._seconds(self._stream.frames)  # FFmpeg shortens the duration to suit the file's size.
         return self._format in _STATE_THEIR_LENGTH and seconds < (self._container.duration or 0) / av.time_base
 
     def _seconds(self, ticks: int) -> float:
         return float(ticks * (self._stream.time_base or 0))
+
+
+def _rate_at_start(path: str | os.PathLike[str], stream: int) -> float:
+    stamps = []
+    with open_container(path) as container, suppress(av.FFmpegError):
+        for packet in itertools.islice(container.demux(container.streams[stream]), 100):
+            if packet.pts is not None and packet.time_base:
+                stamps.append(float(packet.pts * packet.time_base))
+    return (len(stamps) - 1) / (max(stamps) - min(stamps)) if len(set(stamps)) > 1 else USUAL_FPS

@@ -31,7 +31,7 @@ def without_repeats(sightings: list[Sighting], anatomy: Anatomy) -> list[Sightin
     """One sighting a body: the crops of people who cross or embrace may both settle on the one in front."""
     if len(sightings) < 2:
         return sightings
-    ranked = sorted(sightings, key=lambda each: -each.quality * (each.box_score or 1) - (each.cropped_for is not None))
+    ranked = sorted(sightings, key=lambda each: -each.scores.sum() * (1 + (each.box_score or 0)))
     boxes, joints = np.array([each.box for each in ranked]), np.array([each.joints for each in ranked])
     weights, areas = np.array([each.scores for each in ranked]), box_areas(boxes)
     better, worse = np.nonzero(np.triu(box_iou(boxes, boxes) > 0.05, 1))
@@ -97,10 +97,12 @@ def _cost(person: Person, sighting: Sighting, moved: float, off_course: float, g
     if not person.visible:
         # The further from where they should be, the more alike they must look.
         same = resized < 0.6 and strange + 0.2 * distance / (1 + 2 * gap) + 0.25 * resized < 1.05
-        return 0.7 + 2 * looks + 0.5 * distance + 0.5 * resized if same else math.inf
+        return 1.7 + 2 * looks + 0.5 * distance + 0.5 * resized - person.standing if same else math.inf
     same_pose = float(
         oks(person.joints, sighting.joints, person.size**2, anatomy.sigmas, person.scores * sighting.scores)
     )
     if strange + 0.15 * moved + 0.25 * resized > 1.15 + same_pose * person.followed:
         return math.inf
-    return (1 - same_pose) + 2 * looks + 0.5 * moved + min(off_course, 0.7) + 0.5 * resized
+    # When a faint track has drifted onto a clear one's body, both fit it, and the clear one must keep it.
+    faintness = 1 - person.standing
+    return (1 - same_pose) + 2 * looks + 0.5 * moved + min(off_course, 0.7) + 0.5 * resized + faintness

@@ -52,6 +52,7 @@ class Person:
         detection, detected_at: the last sight that the detector vouched for, and its time.
         joints, scores, box: the last sighting's, with left and right repaired and moved along by flow since.
         size, full_size: their box's longer side, and its recent peak from before they ducked or were half hidden.
+        standing: their confidence over the last second or so.
         followed: the share of them that flow found in this frame.
         reshaped: how far their joints have moved against each other since the last sighting, in person sizes.
         restlessness: how much their looks usually differ from what is remembered.
@@ -61,9 +62,10 @@ class Person:
         self.identity, self._anatomy = identity, anatomy
         self.sighting = self.detection = sighting
         self.born_at = self.seen_at = self.detected_at = time
+        self.tried_turning_at = -math.inf
         self.joints, self.scores, self.box = sighting.joints, sighting.scores, sighting.box
         self.size, self.velocity = box_size(self.box), np.zeros(2)
-        self.full_size = self.size
+        self.full_size, self.standing = self.size, self.confidence / 2
         self.looks, self.restlessness = sighting.looks, 0.1
         self.course = Course(box_centre(self.box), time)
         self.visible, self.followed, self.reshaped = True, 0.0, 0.0
@@ -110,6 +112,7 @@ class Person:
         if self.followed <= 0.3 or not self._patch.fits(sighting.box):
             self._patch = Patch(image, sighting.box)
         self.full_size = max(self.size, self.full_size * (1 - rate(seconds, 3.0)))
+        self.standing += (self.confidence - self.standing) * rate(min(seconds, 0.2), 1.0)
         self._learn_looks(sighting, min(seconds, 0.2), crowded, time)
         self.course.update(box_centre(sighting.box), self.velocity, time, crowded)
         self.sighting, self.box, self.seen_at, self.visible, self.reshaped = sighting, sighting.box, time, True, 0.0

@@ -20,7 +20,8 @@ def is_amiss(person: Person, sighting: Sighting) -> bool:
 def is_still_there(person: Person, sighting: Sighting, time: float) -> bool:
     """The verdict once the detector has run. The longer it has missed someone, the clearer their pose must be."""
     if sighting.box_score is not None:
-        return sighting.box_score >= SURE_BOX or sighting.quality >= min(SURE_POSE, 0.75 * person.detection.quality)
+        # A little less than a newcomer needs, so that people at the limit do not blink.
+        return sighting.box_score >= SURE_BOX or sighting.quality >= SURE_POSE - 0.07
     proven = (person.detection.box_score or 0) >= SURE_BOX
     # An empty spot does not move, and a person in mid-air is hard to read.
     if proven and math.hypot(*person.course.velocity) > 0.4 * person.size and strangeness(person, sighting) < 0.6:

@@ -35,7 +35,8 @@ class View:
         slid = _correlation(before, after) > max(needed, in_place + 0.05)
         if slid and _unchanged(before, after) >= _unchanged(earlier._grey, self._grey):
             return np.array([x / _WIDTH, y / _HEIGHT]) * self.size
-        return np.zeros(2) if slid or in_place > _RELATED or _unchanged(earlier._grey, self._grey) > 0.45 else None
+        related = slid or in_place > _RELATED or _unchanged(earlier._grey, self._grey) > 0.45
+        return np.zeros(2) if related or _rolled_or_zoomed(earlier._grey, self._grey) else None
 
     def gain_since(self, earlier: "View") -> float:
         """By how much the exposure has changed, if the same view is suddenly brighter or darker."""
@@ -56,6 +57,15 @@ def _best_slide(before: np.ndarray, after: np.ndarray) -> tuple[int, int]:
     window = cv2.createHanningWindow((_WIDTH, _HEIGHT), cv2.CV_32F) ** 0.5
     (x, y), _ = cv2.phaseCorrelate((before - before.mean()) * window, (after - after.mean()) * window)
     return round(np.clip(x, -_WIDTH / 2, _WIDTH / 2)), round(np.clip(y, -_HEIGHT / 2, _HEIGHT / 2))
+
+
+def _rolled_or_zoomed(before: np.ndarray, after: np.ndarray) -> bool:
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 25, 1e-3)
+    try:
+        correlation, warp = cv2.findTransformECC(before, after, np.eye(2, 3, dtype=np.float32), cv2.MOTION_AFFINE, stop)
+    except cv2.error:  # OpenCV's way of saying that no warp brings them closer
+        return False
+    return correlation > 0.92 and bool(np.abs(warp[:, :2] - np.eye(2)).max() < 0.4)
 
 
 def _unchanged(before: np.ndarray, after: np.ndarray) -> float:

@@ -17,7 +17,8 @@ from smsnet.tracking.presence import CLEAR_POSE
 if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
 
-_FAR_FROM_UPRIGHT = math.radians(50)
+_FAR_FROM_UPRIGHT = math.radians(40)
+_TRY_TURNING_EVERY = 0.25
 _GRUDGE = 1.0
 """Seconds for which a box that held nobody new is not tried again."""
 
@@ -28,27 +29,27 @@ class Spotter:
         self._dismissed = np.empty((0, 6))
         """Rows of x1, y1, x2, y2, score, time."""
 
-    def known(self, image: np.ndarray, people: list[Person], boxes: list[np.ndarray]) -> list[Sighting]:
+    def known(self, image: np.ndarray, people: list[Person], boxes: list[np.ndarray], time: float) -> list[Sighting]:
         """A sighting in each person's box."""
-        angles = [lean(person.joints, self._anatomy) if person.sighting.turned else 0.0 for person in people]
-        sightings = self._look(image, boxes, angles)
-        for index, (person, box, angle) in enumerate(zip(people, boxes, angles, strict=True)):
-            first = sightings[index]
-            if np.abs(first.box - box).max() > 0.12 * box_size(box) and first.quality > SURE:
+        leans = [lean(person.joints, self._anatomy) for person in people]
+        angles = [
+            each if person.sighting.turned and abs(each) > _FAR_FROM_UPRIGHT / 2 else 0.0
+            for person, each in zip(people, leans, strict=True)
+        ]
+        sightings = []
+        for person, box, leaning, angle, sighting in zip(
+            people, boxes, leans, angles, self._look(image, boxes, angles), strict=True
+        ):
+            if np.abs(sighting.box - box).max() > 0.12 * box_size(box) and sighting.quality > SURE:
                 # They have outrun the crop, or are lost in it.
-                sightings[index] = _better(first, *self._look(image, [first.box], [angle]))
-            sightings[index].cropped_for = person.identity
+                sighting = _clearer(sighting, *self._look(image, [sighting.box], [angle]))
+            if abs(leaning) > _FAR_FROM_UPRIGHT and time - person.tried_turning_at > _TRY_TURNING_EVERY:
+                # The network knows upright people best, but also knows some who lie or bend just as they are.
+                person.tried_turning_at = time
+                sighting = _clearer(sighting, *self._look(image, [sighting.box], [0.0 if angle else leaning]))
+            sighting.cropped_for = person.identity
+            sightings.append(sighting)
         return sightings
-
-    def turned(self, image: np.ndarray, person: Person, sighting: Sighting) -> Sighting:
-        """The sighting, or a clearer one from a crop turned the other way. The network knows upright people best."""
-        angle = lean(person.joints, self._anatomy)
-        if sighting.carried or (abs(angle) < _FAR_FROM_UPRIGHT and not sighting.turned):
-            return sighting
-        other = self._look(image, [sighting.box], [0.0 if sighting.turned else angle])[0]
-        other.cropped_for, other.box_score = person.identity, sighting.box_score
-        margin = -0.03 if sighting.turned else 0.05
-        return other if other.quality > sighting.quality + margin else sighting
 
     def new(self, image: np.ndarray, detections: np.ndarray, time: float) -> list[Sighting]:
         """The people in the detector's rows, but for those that were lately dismissed and score no better now."""
@@ -67,11 +68,13 @@ class Spotter:
         )
         return [each for each, is_real in zip(sightings, real, strict=True) if is_real]
 
-    def hidden(self, image: np.ndarray, people: list[Person]) -> list[Sighting]:
+    def hidden(self, image: np.ndarray, people: list[Person], time: float) -> list[Sighting]:
         """Clear poses where people were last seen, for those whom the detector misses: lying down, or back-lit."""
         boxes = {person: within(person.box, image) for person in people}
         people = [person for person in people if has_area(boxes[person])]
-        return [each for each in self.known(image, people, [boxes[p] for p in people]) if each.quality > CLEAR_POSE]
+        return [
+            each for each in self.known(image, people, [boxes[p] for p in people], time) if each.quality > CLEAR_POSE
+        ]
 
     def forget(self) -> None:
         self._dismissed = self._dismissed[:0]
@@ -93,5 +96,5 @@ class Spotter:
         return Sighting(joints, scores, float(poses.confidence[index]), box, looks, turned)
 
 
-def _better(first: Sighting, second: Sighting) -> Sighting:
-    return second if second.scores.sum() > first.scores.sum() else first
+def _clearer(*sightings: Sighting) -> Sighting:
+    return max(sightings, key=lambda each: each.scores.sum())

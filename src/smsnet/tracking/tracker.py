@@ -118,7 +118,7 @@ class Tracker:
         """A sighting of each person, from the pose network unless flow will do. Some have a box `redrawn` for them."""
         due = [person for person in people if person in redrawn or not self._can_be_carried(person)]
         boxes = [redrawn[person] if person in redrawn else within(person.box, image) for person in due]
-        seen = dict(zip(due, self._spotter.known(image, due, boxes), strict=True))
+        seen = dict(zip(due, self._spotter.known(image, due, boxes, self._time), strict=True))
         return {person: seen.get(person) or person.carried() for person in people}
 
     def _update(self, image: np.ndarray, visible: list[Person]) -> None:
@@ -146,12 +146,11 @@ class Tracker:
         )
         for row, column in pairs:
             seen[visible[row]].box_score = float(detections[column, 4])
-        seen = {person: self._spotter.turned(image, person, sighting) for person, sighting in seen.items()}
         undetectable = [each for each in self._people if not each.visible and each.seen_at - each.detected_at > 0.5]
         others = np.delete(detections, [column for _, column in pairs], axis=0)
         return [
             *(sighting for person, sighting in seen.items() if is_still_there(person, sighting, self._time)),
-            *self._spotter.hidden(image, undetectable),
+            *self._spotter.hidden(image, undetectable, self._time),
             *self._spotter.new(image, others, self._time),
         ]
 

@@ -11,18 +11,28 @@ CELL = 8
 MOST_OVERLAP = 0.6
 
 
-def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int) -> np.ndarray:
+def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
     """Up to `most` rows of x1, y1, x2, y2, score, the best first."""
     height, width = rgb.shape[:2]
     scale = min(detector.spec.input_size[0] / height, detector.spec.input_size[1] / width)
     small_height, small_width = max(round(height * scale), 1), max(round(width * scale), 1)
     multiple = SIDE_MULTIPLE["detector"]
     padded = np.zeros((small_height + -small_height % multiple, small_width + -small_width % multiple, 3), np.uint8)
-    padded[:small_height, :small_width] = cv2.resize(rgb, (small_width, small_height), interpolation=cv2.INTER_AREA)
+    padded[:small_height, :small_width] = _resized(rgb, (small_width, small_height), exact)
     boxes, scores = _read_maps(detector.maps(padded[None])[0], threshold)
     boxes = (boxes * np.tile((width / small_width, height / small_height), 2)).clip(0, (width, height) * 2)
     in_picture = (boxes[:, 2:] > boxes[:, :2]).all(1)
     return _suppress_overlaps(np.column_stack([boxes, scores])[in_picture], most)
+
+
+def _resized(rgb: np.ndarray, size: tuple[int, int], exact: bool) -> np.ndarray:
+    """Unless `exact`, a new pixel averages 2x2 or 4x4 samples instead of all that it covers, at a fraction of the time."""
+    if not exact:
+        samples = 2 if rgb.shape[1] <= 4 * size[0] else 4
+        if rgb.shape[1] <= 2 * size[0]:
+            return cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
+        rgb = cv2.resize(rgb, (samples * size[0], samples * size[1]), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
 
 
 def _read_maps(maps: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:

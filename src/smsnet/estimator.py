@@ -5,6 +5,7 @@ import threading
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 
 from smsnet.backends import Backend, ModelSource, open_backend
@@ -21,10 +22,19 @@ if TYPE_CHECKING:
     from smsnet.frames import Frame
 
 DEFAULT_THRESHOLD = 0.3
+CROPS_AT_ONCE = 64
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _check_settings(threads: object, threshold: object, max_people: object) -> None:
+    for name, count in (("threads", 1 if threads is None else threads), ("max_people", max_people)):
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise InputError(f"{name} is {count!r}, but it must be a whole number from 1 up.")
+    if not isinstance(threshold, int | float | np.floating) or not 0 <= threshold <= 1:
+        raise InputError(f"threshold is {threshold!r}, but it must be a number from 0 to 1.")
 
 
 class PoseEstimator:
@@ -55,6 +65,9 @@ class PoseEstimator:
         backend: str = "auto",
         device: str | None = None,
     ) -> None:
+        _check_settings(threads, threshold, max_people)
+        if threads is not None:
+            cv2.setNumThreads(threads)  # OpenCV has only this process-wide setting
         self.threads = min(usable_cores(), 8) if threads is None else threads
         self.threshold, self.max_people, self.flip, self.exact = threshold, max_people, flip, exact
         self._runtime: dict[str, Any] = {"backend": backend, "device": device, "threads": self.threads, "exact": exact}
@@ -100,7 +113,7 @@ class PoseEstimator:
 
     def detect(self, rgb: np.ndarray) -> np.ndarray:
         """Rows of x1, y1, x2, y2, score for an (H, W, 3) uint8 array. Some may hold nobody."""
-        return detect_people(self._detector, rgb, self.threshold, self.max_people)
+        return detect_people(self._detector, rgb, self.threshold, self.max_people, exact=self.exact)
 
     def confirm(self, rgb: np.ndarray, detections: np.ndarray) -> Poses:
         """The people in `detect`'s rows, the most confident first, without false boxes and duplicates."""
@@ -120,8 +133,11 @@ class PoseEstimator:
         size = self.backend.spec.input_size
         if transforms is None:
             transforms = crop_transforms(boxes, size)
-        crops = np.stack([warp(rgb, transform, size) for transform in transforms])
-        joints = self.backend.joints(crops, self.skeleton.mirror if self.flip else None)
+        mirror = self.skeleton.mirror if self.flip else None
+        batches = [transforms[first : first + CROPS_AT_ONCE] for first in range(0, len(transforms), CROPS_AT_ONCE)]
+        joints = np.concatenate(
+            [self.backend.joints(np.array([warp(rgb, each, size) for each in batch]), mirror) for batch in batches]
+        )
         keypoints = transform_points(joints[..., :2] * size[::-1], transforms) - HALF_PIXEL
         return Poses(keypoints, joint_scores(joints), boxes, pose_scores(joints), self.skeleton)
 

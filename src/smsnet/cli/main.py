@@ -1,5 +1,7 @@
 """The `smsnet` program."""
 
+import gc
+import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -25,6 +27,9 @@ for name in COMMANDS:
 
 
 def main() -> None:
+    # Both shorten start-up: NumPy's idle matrix threads spin, and the collector keeps walking the imported modules.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)
     try:
         app(prog_name="smsnet")
     except (SmsnetError, OSError) as error:

@@ -10,7 +10,7 @@ from smsnet.datasets.assembly import People, PhotoEntry
 from smsnet.datasets.reading import counted
 from smsnet.datasets.records import check_same_shape, same_shape
 from smsnet.geometry import HALF_PIXEL, Size, transform_points
-from smsnet.media.photos import _opened
+from smsnet.media.photos import opened_photo
 
 MOST_CHECKED_IN_FULL = 20_000
 SPOT_CHECKS = 1000
@@ -20,7 +20,7 @@ _BACKWARDS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, T
 
 def read_header(path: Path) -> tuple[Size, int]:
     """The size as stored, and the orientation tag that is still to be applied."""
-    with _opened(path) as image:
+    with opened_photo(path) as image:
         # Pillow turns a TIFF by itself, and its PNG class would decode the whole photo to look for the tag.
         orientation = 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
         return (image.height, image.width), orientation

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from smsnet.errors import InputError
 
@@ -28,9 +28,15 @@ _DECODING_ERRORS = (
     SyntaxError,
     EOFError,
     RuntimeError,
+    TypeError,
+    LookupError,
+    OverflowError,
     struct.error,
     Image.DecompressionBombError,
 )
+# For each orientation tag: whether to swap the axes, and then OpenCV's code for the flip.
+_TURNS = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
+_STRIP_PIXELS = 1_000_000
 _pillow_limit_lock = threading.Lock()
 
 Photo = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -40,12 +46,16 @@ def read_photo(photo: Photo) -> np.ndarray:
     """An (H, W, 3) uint8 RGB array, turned as the photo's orientation tag says."""
     if isinstance(photo, np.ndarray):
         return _from_array(photo)
-    with _opened(photo) as image:
-        return _from_pillow(image)
+    with opened_photo(photo) as image:
+        rgb = _from_pillow(image)
+        # Read after decoding, because the decoders that turn a picture themselves then drop the tag.
+        swap, flip = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1), (False, None))
+    rgb = cv2.transpose(rgb) if swap else rgb
+    return rgb if flip is None else cv2.flip(rgb, flip, dst=rgb)
 
 
 @contextmanager
-def _opened(photo: Photo) -> Iterator[Image.Image]:
+def opened_photo(photo: Photo) -> Iterator[Image.Image]:
     """The photo's header. Decoding faults inside the block become messages that name the photo."""
     name = os.fspath(photo) if isinstance(photo, str | os.PathLike) else "The photo"
     try:
@@ -88,16 +98,18 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _from_pillow(image: Image.Image) -> np.ndarray:
-    if image.getexif().get(0x0112, 1) != 1:
-        image = ImageOps.exif_transpose(image)
+    image.load()
     if image.mode.startswith("I"):
         # Pillow's conversion clips 16-bit grey instead of scaling it.
         return _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
     if image.mode == "F":
-        return _from_array(np.asarray(image))
-    return np.asarray(
-        image if image.mode == "RGB" else image.convert("RGBA" if image.mode == "P" else "RGB").convert("RGB")
-    )
+        raise InputError("its pixels are floating point, whose range is unclear. Save it with 8 or 16 bits")
+    # In strips, because converting a large photo at once holds three copies of it.
+    rgb, rows = np.empty((image.height, image.width, 3), np.uint8), max(_STRIP_PIXELS // image.width, 1)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height))) if rows < image.height else image
+        rgb[top : top + rows] = _from_array(np.asarray(strip if strip.mode in ("RGB", "L") else strip.convert("RGBA")))
+    return rgb
 
 
 def _from_array(array: np.ndarray) -> np.ndarray:
@@ -113,7 +125,8 @@ def _from_array(array: np.ndarray) -> np.ndarray:
     except InputError as error:
         raise InputError(f"The array: {error}.") from None
     if array.dtype.kind == "u" and array.dtype.itemsize == 2:
-        array = (array >> 8).astype(np.uint8)
+        # 8-bit values that were merely stored in 16 bits would otherwise come out black.
+        array = (array >> 8 if array.max() > 255 else array).astype(np.uint8)
     elif array.dtype != np.uint8:
         raise InputError(
             f"The array holds {array.dtype}, whose range is unclear. Give uint8 (0 to 255) or uint16 (0 to 65535)."

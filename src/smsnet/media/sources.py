@@ -11,7 +11,7 @@ from pathlib import Path
 
 from smsnet.errors import InputError
 from smsnet.media.ledger import LEDGER_NAME, Ledger
-from smsnet.media.photos import PHOTO_SUFFIXES, _opened
+from smsnet.media.photos import PHOTO_SUFFIXES, opened_photo
 
 CLIP_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".qt", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv"}
@@ -133,7 +133,7 @@ def _is_clip(path: Path, suffix: str) -> bool:
     if suffix != ".gif" and (suffix in PHOTO_SUFFIXES or suffix in CLIP_SUFFIXES):
         return suffix in CLIP_SUFFIXES
     try:
-        with _opened(path) as image:
+        with opened_photo(path) as image:
             return image.format == "GIF" and getattr(image, "is_animated", False)
     except InputError:
         return suffix != ".gif"

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from smsnet.backends.fused.engine import Engine, Pass
+from smsnet.errors import InputError
 from smsnet.model_file import ModelFile
 
 
@@ -13,10 +14,11 @@ class FusedBackend:
     """Raises NoKernelError for a model that it cannot run."""
 
     def __init__(self, model: ModelFile, threads: int = 1, *, exact: bool = False) -> None:
-        self.spec, self._model, self._exact = model.spec, model, exact
-        self._engine = Engine(model, exact=exact)
+        self.spec, self._name = model.spec, model.name
+        # The exact engine also takes over from the 16-bit one for a picture that overflows it.
+        self._engines = [Engine(model, exact=setting) for setting in (False, True)[exact:]]
         self._pool = ThreadPoolExecutor(threads, "smsnet") if threads > 1 else None
-        self._engine.plan(self.spec.input_size)
+        self._engines[0].plan(self.spec.input_size)
 
     def maps(self, images: np.ndarray) -> np.ndarray:
         return self._each(images, lambda image: self._read(image, _last_maps))
@@ -45,8 +47,10 @@ class FusedBackend:
         return np.array(list((self._pool.map if self._pool and len(images) > 1 else map)(work, images)))
 
     def _read(self, image: np.ndarray, read: Callable[[Pass], np.ndarray]) -> np.ndarray:
-        with self._engine.start(image) as run:
-            return read(run)
+        for engine in self._engines:
+            if (result := engine.read(image, read)) is not None:
+                return result
+        raise InputError(f"{self._name}: the model is damaged: its output is not finite.")
 
 
 def _last_maps(run: Pass) -> np.ndarray:

@@ -1,14 +1,14 @@
 """Running one model's plans, at one precision, in memory that no two threads share."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
+import cv2
 import numpy as np
 
-from smsnet.backends.fused.kernels.processor import HAS_HALF_FLOATS, HAS_PAIRED_PRODUCTS
+from smsnet.backends.fused.kernels.memory import OVERFLOWED
+from smsnet.backends.fused.kernels.processor import HAS_HALF_FLOATS, HAS_PAIRED_PRODUCTS, LANES
 from smsnet.backends.fused.kernels.program import compiled
 from smsnet.backends.fused.layout import Needs
 from smsnet.backends.fused.planner import Output, Plan, make_plan
@@ -31,8 +31,9 @@ class Workspace:
     def __init__(self, needs: Needs, plane_type: np.dtype, tile_type: np.dtype) -> None:
         self.needs = needs
         self.scratch = allocate(needs.scratch, np.float32)
-        planes, facts = allocate(needs.planes, plane_type), allocate(needs.planes // 16, np.float32)
-        self.arrays = planes, facts, self.scratch, allocate(needs.tiles, tile_type), allocate(needs.factors, np.float32)
+        planes, self.facts = allocate(needs.planes, plane_type), allocate(needs.planes // 16, np.float32)
+        tiles, factors = allocate(needs.tiles, tile_type), allocate(needs.factors, np.float32)
+        self.arrays = planes, self.facts, self.scratch, tiles, factors
 
 
 class Pass:
@@ -58,10 +59,12 @@ class Pass:
     def maps(self, output: Output) -> np.ndarray:
         """A view of the output that was reached last."""
         planes = self._scratch[output.maps.start : output.maps.stop].reshape(len(output.maps), -1)
-        return planes[:, : output.size[0] * output.size[1]].reshape(-1, *output.size)
+        maps = planes[:, : output.size[0] * output.size[1]].reshape(-1, *output.size)
+        return maps.swapaxes(1, 2) if self.plan.transposed else maps
 
     def joints(self, output: Output) -> np.ndarray:
-        return self._scratch[output.joints : output.joints + 4 * len(output.maps)].reshape(-1, 4).copy()
+        joints = self._scratch[output.joints : output.joints + 4 * len(output.maps)].reshape(-1, 4)
+        return joints.take((1, 0, 2, 3) if self.plan.transposed else (0, 1, 2, 3), axis=1)
 
 
 class Engine:
@@ -74,7 +77,7 @@ class Engine:
             np.dtype(np.uint16 if HAS_HALF_FLOATS and not exact else np.float32),
             np.dtype(np.int32 if self._paired else np.float32),
         )
-        self._weights = Weights(model, paired=self._paired)
+        self._weights = [Weights(model, paired=self._paired, transposed=transposed) for transposed in (False, True)]
         self._plans: dict[Size, Plan] = {}
         self._needs = Needs(0, 0, 0, 0)
         self._idle: list[Workspace] = []
@@ -90,9 +93,8 @@ class Engine:
                 self._plans[size] = plan
         return self._plans[size]
 
-    @contextmanager
-    def start(self, image: np.ndarray) -> Iterator[Pass]:
-        """If the block raises, its workspace is thrown away, since it may hold values that are not finite."""
+    def read(self, image: np.ndarray, reader: Callable[[Pass], np.ndarray]) -> np.ndarray | None:
+        """What `reader` makes of the picture's pass, or None if the values outgrew this precision."""
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
             raise InputError(f"The input is {image.dtype} of shape {image.shape}, not uint8 (height, width, 3).")
         plan = self.plan((image.shape[0], image.shape[1]))
@@ -101,12 +103,18 @@ class Engine:
             workspace = self._idle.pop() if self._idle else None
         if workspace is None or workspace.needs != self._needs:
             workspace = Workspace(self._needs, *self._types)
-        yield Pass(run, plan, np.ascontiguousarray(image), workspace)
+        image = np.ascontiguousarray(image)
+        result = reader(Pass(run, plan, cv2.transpose(image) if plan.transposed else image, workspace))
+        if (workspace.facts[OVERFLOWED] and not self._exact) or not np.isfinite(result).all():
+            return None  # and the workspace goes too: kernels count on what is left in it being finite
         self._idle.append(workspace)
+        return result
 
     def _make_plan(self, size: Size) -> Plan:
+        # Rows that fill whole registers run faster, and the picture's columns may do so where its rows do not.
+        weights = self._weights[size[0] % (8 * LANES) == 0 and size[1] % (8 * LANES) != 0]
         try:
-            return make_plan(self._model.spec, self._weights, size, channels_a_row=1 + self._paired, exact=self._exact)
+            return make_plan(self._model.spec, weights, size, channels_a_row=1 + self._paired, exact=self._exact)
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, OverflowError) as error:

@@ -28,8 +28,9 @@ def require(condition: object, what: str) -> None:
 class Operations:
     """Methods may empty the tensors that they are given, so that their planes are free for the result."""
 
-    def __init__(self, weights: Weights, channels_a_row: int) -> None:
+    def __init__(self, weights: Weights, channels_a_row: int, sigmoid: int) -> None:
         self.layout, self.weights, self._channels_a_row = Layout(), weights, channels_a_row
+        self._sigmoid = sigmoid
         self._emit = self.layout.steps.append
 
     def add(self, first: Tensor, second: Tensor) -> Tensor:
@@ -58,7 +59,7 @@ class Operations:
         for index in [index for index, channel in enumerate(x.channels) if not channel.is_one_plane]:
             rows.append(self._rows(x.channels[index : index + 1])[0])
             # A result may replace one of its terms unless stores run past the ends of rows.
-            if x.channels[index].small is None or x.size[1] % LANES == 0:
+            if x.channels[index].small is None or x.size[1] % (2 * LANES) == 0:
                 x.channels[index] = Channel(None)
             x.channels[index] = Channel(self.layout.plane(x.pixels))
             made.append(x.channels[index])
@@ -170,7 +171,8 @@ class Operations:
         assert isinstance(reading, steps.Pointwise)
         halved_weights = weights.pointwise(part("attention.0"), half, count, 0.5)
         self._emit(steps.Attention(small, reading.pooled, half, halved_weights, layout.table(attention), count))
-        y = layout.tensor(count, x.size)
+        y, cheap = layout.tensor(count, x.size), layout.scratch(batch, x.pixels)
+        gated = layout.scratch(batch, x.pixels) if x.size[1] % LANES else cheap  # in place where rows allow it
         self._emit(
             steps.Ghost(
                 *x.size,
@@ -178,10 +180,10 @@ class Operations:
                 primary_count=len(primary),
                 attention=attention[0],
                 batch=batch,
-                spare=layout.table([*layout.scratch(2 * batch, x.pixels), *layout.scratch(2 * batch, small)]),
+                spare=layout.table([*cheap, *gated, *layout.scratch(batch, small)]),
                 cheap_weights=weights.depthwise(part("cheap"), len(primary), (3, 3)),
-                row_weights=weights.depthwise(part("attention.1"), count, (1, 5)),
-                column_weights=weights.depthwise(part("attention.2"), count, (5, 1)),
+                attention_weights=weights.attention(f"{block}.ghost.attention", count),
+                sigmoid=self._sigmoid,
                 last_weights=weights.dilated(f"{block}.dilated", count)
                 if is_dilated
                 else weights.depthwise(Layer.conv_norm(f"{block}.depthwise1"), count, (3, 3)),
@@ -205,7 +207,7 @@ class Operations:
         table = self._rows(x.channels + x.channels[: len(x.channels) % 2])
         rows, width = len(table) // self._channels_a_row, x.size[1]
         is_upsampled = any(channel.small for channel in x.channels)
-        unit = math.lcm(TILE, 2 * LANES, 2 * width if pool or is_upsampled else 1)
+        unit = math.lcm(TILE, 4 * LANES, 2 * width if pool or is_upsampled else 1)
         band = min(max(CACHED_VALUES // (rows * unit), 1) * unit, x.pixels) if layer else x.pixels
         tiles_end = rows * pitch_of(band)
         self.layout.reserve_tiles(tiles_end + pool * rows * pitch_of(x.pixels // 4))
@@ -214,7 +216,7 @@ class Operations:
                 *x.size,
                 inputs=self.layout.channel_table(table),
                 input_count=len(table),
-                row_length=width if is_upsampled else LANES,
+                row_length=width if is_upsampled else 2 * LANES,
                 band=band,
                 weights=self.weights.pointwise(layer, len(x.channels), count) if layer else 0,
                 activation=activation,

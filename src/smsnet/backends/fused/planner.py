@@ -38,17 +38,19 @@ class Plan:
     weights: np.ndarray
     needs: Needs
     outputs: list[Output]
+    transposed: bool
 
 
 def make_plan(spec: ModelSpec, weights: Weights, size: Size, *, channels_a_row: int, exact: bool) -> Plan:
     """Raises NoKernelError if the engine cannot run these blocks."""
-    planner = _Planner(spec, Operations(weights, channels_a_row), size, exact)
+    operations = Operations(weights, channels_a_row, activations.SIGMOID if exact else activations.ROUGH_SIGMOID)
+    planner = _Planner(spec, operations, size[::-1] if weights.transposed else size, exact)
     for index in range(len(spec.blocks)):
         planner.plan(index)
     layout = planner.operations.layout
     require(planner.outputs, "a network that could not be traced")
     require(max(layout.needs()) < MOST_VALUES, "a network this large")
-    return Plan(layout.steps, layout.tables(), weights.array(), layout.needs(), planner.outputs)
+    return Plan(layout.steps, layout.tables(), weights.array(), layout.needs(), planner.outputs, weights.transposed)
 
 
 class _Planner:

@@ -49,10 +49,10 @@ class Ghost(NamedTuple):
     primary_count: int
     attention: int  # scratch
     batch: int
-    spare: int  # tables: addresses in scratch of two batches of planes, then of two of half the size
+    spare: int  # tables: addresses in scratch of two batches of planes, then of one of half the size
     cheap_weights: int
-    row_weights: int
-    column_weights: int
+    attention_weights: int
+    sigmoid: int
     last_weights: int
     is_dilated: int
     outputs: int  # tables: addresses

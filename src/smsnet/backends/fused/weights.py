@@ -30,8 +30,8 @@ class Layer(NamedTuple):
 class Weights:
     """Each method checks a layer's shape and returns where it lies in `array`. A layer is stored once for all plans."""
 
-    def __init__(self, model: ModelFile, *, paired: bool) -> None:
-        self._model, self._paired = model, paired
+    def __init__(self, model: ModelFile, *, paired: bool, transposed: bool) -> None:
+        self._model, self._paired, self.transposed = model, paired, transposed
         self._parts: list[np.ndarray] = []
         self._places: dict[Hashable, int] = {}
         self._size = 0
@@ -71,6 +71,19 @@ class Weights:
         key = ("depthwise", layer, channels, kernel)
         return self._place(key, lambda: np.column_stack(self._folded(layer, (channels, 1, *kernel))[::-1]))
 
+    def attention(self, name: str, channels: int) -> int:
+        """A ghost module's 1x5 and 5x1 as one stencil, which always runs across first."""
+
+        def build() -> np.ndarray:
+            first, first_bias = self._folded(Layer.conv_norm(f"{name}.1"), (channels, 1, 1, 5))
+            second, second_bias = self._folded(Layer.conv_norm(f"{name}.2"), (channels, 1, 5, 1))
+            nothing = np.zeros(channels)
+            if self.transposed:
+                return np.column_stack([second_bias, first, nothing, first_bias, second])
+            return np.column_stack([second_bias, second, first_bias, nothing, first])
+
+        return self._place(("attention", name, channels), build)
+
     def dilated(self, name: str, channels: int) -> int:
         """The three dilations as one stencil."""
 
@@ -103,7 +116,8 @@ class Weights:
         return np.hstack([matrix, ends]).reshape(-1, GROUP, matrix.shape[1] + 2).swapaxes(1, 2)
 
     def _folded(self, layer: Layer, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        matrix, each = self._tensor(f"{layer.name}.weight", shape).reshape(shape[0], -1), shape[:1]
+        weight, each = self._tensor(f"{layer.name}.weight", shape), shape[:1]
+        matrix = (weight.swapaxes(2, 3) if self.transposed and weight.ndim == 4 else weight).reshape(shape[0], -1)
         has_bias = f"{layer.name}.bias" in self._model.weights or layer.norm is None
         bias = self._tensor(f"{layer.name}.bias", each) if has_bias else np.float32(0)
         if layer.norm is None:

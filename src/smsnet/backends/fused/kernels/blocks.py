@@ -4,13 +4,13 @@ from typing import Any
 
 from smsnet.backends.fused import steps
 from smsnet.backends.fused.kernels import channels, depthwise, pointwise
-from smsnet.backends.fused.kernels.activations import NONE, activate, on_each, sigmoid
+from smsnet.backends.fused.kernels.activations import NONE, SIGMOID, activate, gate_values
 from smsnet.backends.fused.kernels.decoding import decode
 from smsnet.backends.fused.kernels.memory import ABSENT, MEAN, PEAK, SCALE, TERMS, Memory, facts_of, pitch_of
 from smsnet.backends.fused.kernels.processor import GROUP, LANES
 from smsnet.backends.fused.kernels.vectors import Pointer, Value, inlined, moved, traced
 
-SQUARE, LINE, STAR = (len(stencil.taps) + 1 for stencil in (depthwise.SQUARE, depthwise.ROW, depthwise.STAR))
+SQUARE, CROSS, STAR = (stencil.weight_count for stencil in (depthwise.SQUARE, depthwise.CROSS, depthwise.STAR))
 
 # Numba compiles a function once more for each literal that it is called with; this makes a constant a plain integer.
 _plain = traced(lambda number: number + 0)
@@ -64,20 +64,19 @@ def run_attention(memory: Memory, step: steps.Attention) -> None:
 def run_ghost(memory: Memory, step: steps.Ghost) -> None:
     scratch, facts, weights, pixels = memory.scratch, memory.facts, memory.weights, step.height * step.width
     pitch, small_pitch = pitch_of(pixels), pitch_of(pixels // 4)
-    shape, small_shape = (step.height, step.width, _plain(NONE)), (step.height // 2, step.width // 2, _plain(NONE))
+    shape, small_shape = (step.height, step.width, _plain(NONE)), (step.height // 2, step.width // 2, step.sigmoid)
     cheap = moved(memory.tables, step.spare)
-    gated, across, gates = moved(cheap, step.batch), moved(cheap, 2 * step.batch), moved(cheap, 3 * step.batch)
+    gated, gates = moved(cheap, step.batch), moved(cheap, 2 * step.batch)
     for first in range(0, step.primary_count, step.batch):
-        count, source = min(step.batch, step.primary_count - first), moved(scratch, step.primary + first * pitch)
-        for c in (first, step.primary_count + first):
-            if c >= step.primary_count:
-                taps = moved(weights, step.cheap_weights + first * SQUARE)
-                depthwise.square_relu(scratch, cheap, facts, source, pitch, count, taps, shape)
-                source = moved(scratch, cheap[0])
-            small, taps = moved(scratch, step.attention + c * small_pitch), moved(weights, step.row_weights + c * LINE)
-            depthwise.row_plain(scratch, across, facts, small, small_pitch, count, taps, small_shape)
-            small, taps = moved(scratch, across[0]), moved(weights, step.column_weights + c * LINE)
-            depthwise.column_sigmoid(scratch, gates, facts, small, small_pitch, count, taps, small_shape)
+        count, primary = min(step.batch, step.primary_count - first), moved(scratch, step.primary + first * pitch)
+        taps = moved(weights, step.cheap_weights + first * SQUARE)
+        depthwise.square_relu(scratch, cheap, facts, primary, pitch, count, taps, shape)
+        for c, source in ((step.primary_count + first, moved(scratch, cheap[0])), (first, primary)):
+            small, taps = (
+                moved(scratch, step.attention + c * small_pitch),
+                moved(weights, step.attention_weights + c * CROSS),
+            )
+            depthwise.cross_sigmoid(scratch, gates, facts, small, small_pitch, count, taps, small_shape)
             for i in range(count):
                 target, plane = moved(scratch, gated[i]), moved(source, i * pitch)
                 channels.gate(target, plane, moved(scratch, gates[i]), pixels, step.width)
@@ -147,7 +146,6 @@ def run_depthwise(memory: Memory, step: steps.Depthwise) -> None:
 
 _load = traced(lambda source: (source.load(),))
 _store = traced(lambda target, sums: target.store(sums[0]))
-_sigmoid = on_each(sigmoid)
 
 
 @traced
@@ -176,7 +174,7 @@ def run_excite(memory: Memory, step: steps.Excite) -> None:
     for first in range(0, step.hidden_count, LANES):
         _store(moved(hidden, first), activate(_dense(means, step.plane_count, reduce, first), step.activation))
     for first in range(0, step.plane_count, LANES):
-        _store(moved(scales, first), _sigmoid(_dense(hidden, step.hidden_count, expand, first)))
+        _store(moved(scales, first), gate_values(_dense(hidden, step.hidden_count, expand, first), SIGMOID))
     for c in range(step.plane_count):
         facts_of(memory.facts, planes[c])[SCALE] = scales[c]
 

@@ -1,12 +1,36 @@
 """Reading channels that are sums of scaled planes, and the steps that only rearrange planes."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from smsnet.backends.fused.kernels.memory import ABSENT, MEAN, PEAK, SCALE, TERMS, Memory, clear, facts_of
+from smsnet.backends.fused.kernels.memory import (
+    ABSENT,
+    LARGEST_HALF,
+    MEAN,
+    OVERFLOWED,
+    PEAK,
+    SCALE,
+    TERMS,
+    Memory,
+    clear,
+    facts_of,
+)
 from smsnet.backends.fused.kernels.processor import LANES
-from smsnet.backends.fused.kernels.vectors import F32, I32, Pointer, Value, inlined, kernel, moved, traced
+from smsnet.backends.fused.kernels.vectors import (
+    F32,
+    I16,
+    I32,
+    Pointer,
+    Registers,
+    Value,
+    inlined,
+    instruction,
+    kernel,
+    moved,
+    traced,
+)
 
 Rows = tuple[Value, Value]
 
@@ -19,20 +43,15 @@ def odds(first: Value, second: Value) -> Value:
     return first.pick(range(1, 2 * LANES, 2), second)
 
 
-def doubled(source: Pointer) -> Value:
-    """Half a register's worth of values, each twice."""
-    return source.load(LANES // 2).pick(lane // 2 for lane in range(LANES))
-
-
 def positions(first: Value) -> Value:
     """Each lane's column, in a register that starts at column `first`."""
     return first.constant(range(LANES), I32) + first.converted("trunc", I32)
 
 
 @inlined
-def last_strip(width: int) -> int:
-    """Where a row's last register starts. Going from there to the left repairs what it stores past the row's end."""
-    return (width - 1) & -LANES
+def last_strip(width: int, registers: int = 1) -> int:
+    """Where a row's last strip starts. Going from there to the left repairs what it stores past the row's end."""
+    return (width - 1) & -LANES * registers
 
 
 @traced
@@ -50,40 +69,49 @@ def resolve(memory: Memory, channel: Any, factors: Any) -> float:
             facts = facts_of(memory.facts, channel[term])
             factors[term] = _gain(channel, term) * facts[SCALE]
             bound += factors[term] * facts[PEAK]
+            if not facts[PEAK] < LARGEST_HALF:
+                memory.facts[OVERFLOWED] = 1
     return bound
 
 
-@traced
-def reader(channel: Pointer, factors: Pointer) -> tuple[Value, ...]:
-    return (*(channel[term] for term in range(TERMS)), *(factors[term].spread() for term in range(TERMS)))
+def _corners(start: Pointer, width: Value) -> list[Pointer]:
+    return [start, start + LANES, start + width, start + width + LANES]
 
 
 @traced
-def _both_rows(start: Value) -> Rows:
-    return start.spread(), start.spread()
+def _first_term(source: Pointer, width: Value, factor: Value, start: Value) -> Registers:
+    return tuple(corner.load() * factor + start for corner in _corners(source, width))
 
 
 @traced
-def _add_rows(rows: Rows, source: Pointer, width: Value, factor: Value) -> Rows:
-    return rows[0] + source.load() * factor, rows[1] + (source + width).load() * factor
+def _add_term(patch: Registers, source: Pointer, width: Value, factor: Value) -> Registers:
+    return tuple(total + corner.load() * factor for total, corner in zip(patch, _corners(source, width), strict=True))
 
 
 @traced
-def _add_upsampled(rows: Rows, source: Pointer, factor: Value) -> Rows:
-    values = doubled(source)
-    return rows[0] + values * factor, rows[1] + values * factor
+def _add_upsampled(patch: Registers, source: Pointer, factor: Value) -> Registers:
+    values = source.load()
+    halves = [values.pick((first + lane) // 2 for lane in range(LANES)) for first in (0, LANES)]
+    return tuple(total + half * factor for total, half in zip(patch, halves * 2, strict=True))
 
 
 @inlined
-def read_rows(planes: Any, channel: Any, top: int, x: int, width: int, start: float) -> Any:
-    """`start` plus a register of each of two rows of a `reader`'s channel. `top` is the first row's first pixel."""
-    first, second, small, first_factor, second_factor, small_factor = channel
-    rows = _add_rows(_both_rows(start), moved(planes, first + top + x), width, first_factor)
-    if second != ABSENT:
-        rows = _add_rows(rows, moved(planes, second + top + x), width, second_factor)
-    if small != ABSENT:
-        rows = _add_upsampled(rows, moved(planes, small + (top >> 2) + (x >> 1)), small_factor)
-    return rows
+def read_patch(planes: Any, channel: Any, factors: Any, top: int, x: int, width: int, start: float) -> Any:
+    """`start` plus two registers of each of two rows of a channel. `top` is the first row's first pixel."""
+    patch = _first_term(moved(planes, channel[0] + top + x), width, factors[0], start)
+    if channel[1] != ABSENT:
+        patch = _add_term(patch, moved(planes, channel[1] + top + x), width, factors[1])
+    if channel[2] != ABSENT:
+        patch = _add_upsampled(patch, moved(planes, channel[2] + (top >> 2) + (x >> 1)), factors[2])
+    return patch
+
+
+def store_patch(target: Pointer, width: Value, patch: Registers) -> None:
+    for corner, values in zip(_corners(target, width), patch, strict=True):
+        corner.store(values)
+
+
+_store_patch = traced(store_patch)
 
 
 @traced
@@ -97,14 +125,15 @@ def mix(memory: Memory, target: Any, channel: Any, pixels: int, width: int) -> f
     """Work a channel out into one plane, and return a bound on its values."""
     factors = moved(memory.factors, 1)
     bound = resolve(memory, channel, factors)
-    terms = reader(channel, factors)
     if channel[TERMS - 1] == ABSENT:
-        width = LANES  # rows matter only to up-sampling
+        width = 2 * LANES  # rows matter only to up-sampling
     for top in range(0, pixels, 2 * width):
-        for x in range(last_strip(width), -1, -LANES):
-            _store_rows(moved(target, top + x), width, read_rows(memory.planes, terms, top, x, width, -0.0))
-    clear(moved(target, pixels))
-    clear(moved(target, pixels + LANES))
+        for x in range(last_strip(width, 2), -1, -2 * LANES):
+            _store_patch(
+                moved(target, top + x), width, read_patch(memory.planes, channel, factors, top, x, width, -0.0)
+            )
+    for register in range(4):
+        clear(moved(target, pixels + register * LANES))
     return bound
 
 
@@ -113,8 +142,15 @@ def no_statistics(source: Pointer) -> Rows:
     return source.zeros(), source.zeros()
 
 
-def _tally(statistics: Rows, values: Value) -> Rows:
-    return statistics[0] + values, statistics[1].at_least(abs(values))
+def _tally(statistics: Rows, registers: Registers) -> Rows:
+    total, peak = statistics[0] + reduce(Value.__add__, registers), statistics[1]
+    if LANES == 16:
+        larger_size, all_lanes, usual_rounding = total.new(I32(0b1011)), total.new(I16(-1)), total.new(I32(4))
+        name = "llvm.x86.avx512.mask.range.ps.512"
+        return total, reduce(
+            lambda a, b: instruction(name, F32, a, b, larger_size, a, all_lanes, usual_rounding), (*registers, peak)
+        )
+    return total, reduce(Value.at_least, (*map(abs, registers), peak))
 
 
 tally = traced(_tally)
@@ -122,9 +158,10 @@ tally = traced(_tally)
 
 @traced
 def _copy(statistics: Rows, target: Pointer, source: Pointer) -> Rows:
-    values = source.load()
-    target.store(values)
-    return _tally(statistics, values)
+    registers = source.load(), (source + LANES).load()
+    target.store(registers[0])
+    (target + LANES).store(registers[1])
+    return _tally(statistics, registers)
 
 
 @traced
@@ -142,8 +179,9 @@ def record(facts: Any, statistics: Any, pixels: int) -> None:
 def keep(memory: Memory, address: int, source: Any, pixels: int) -> None:
     """Copy a plane to an address, which may be its own, and record its facts."""
     clear(moved(source, pixels))
+    clear(moved(source, pixels + LANES))
     statistics = no_statistics(source)
-    for pixel in range(0, pixels, LANES):
+    for pixel in range(0, pixels, 2 * LANES):
         statistics = _copy(statistics, moved(memory.planes, address + pixel), moved(source, pixel))
     record(facts_of(memory.facts, address), statistics, pixels)
 
@@ -189,7 +227,7 @@ def upsample_bilinear(target: Any, source: Any, height: int, width: int) -> None
 
 @traced
 def _gated_rows(source: Pointer, gates: Pointer, width: Value) -> Rows:
-    gate = doubled(gates)
+    gate = gates.load(LANES // 2).pick(lane // 2 for lane in range(LANES))
     return source.load() * gate, (source + width).load() * gate
 
 

@@ -12,6 +12,9 @@ from smsnet.backends.fused.kernels.vectors import Pointer, Value, traced
 
 ALIGNMENT = 64
 SCALE, PEAK, MEAN = range(3)
+OVERFLOWED = 0
+"""The entry of `facts`, before any plane's, that is set when a value may have been too large for a half float."""
+LARGEST_HALF = 65_000
 TERMS = 3
 """A channel is a weighted sum of up to two planes of its size and one of half its size, up-sampled."""
 ABSENT = -1

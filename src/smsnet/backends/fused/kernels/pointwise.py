@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from smsnet.backends.fused.kernels.activations import ROUNDER, activate
-from smsnet.backends.fused.kernels.channels import Rows, evens, last_strip, odds, read_rows, reader, resolve
+from smsnet.backends.fused.kernels.channels import evens, last_strip, odds, read_patch, resolve, store_patch
 from smsnet.backends.fused.kernels.memory import TERMS, Memory, clear
 from smsnet.backends.fused.kernels.processor import GROUP, HAS_VNNI, LANES, TILE
 from smsnet.backends.fused.kernels.vectors import (
@@ -17,6 +17,7 @@ from smsnet.backends.fused.kernels.vectors import (
     I16,
     I32,
     Pointer,
+    Registers,
     Value,
     inlined,
     instruction,
@@ -29,6 +30,7 @@ LARGEST_INPUT = 16_000
 """Two of these add up within an int16, with room for the rounding of half floats and of each term."""
 REGISTERS = TILE // LANES
 STEM_INPUTS = 27
+_ROUNDER_HIGH_BITS = int(np.float32(ROUNDER).view(np.int32)) >> 16
 
 
 @traced
@@ -44,8 +46,9 @@ def _set_unit(memory: Memory, bound: float) -> float:
 
 
 @inlined
-def _start_of_sums(tiles: Any) -> float:
-    return ROUNDER if channels_a_row(tiles) == 2 else -0.0
+def _start_of_sums(tiles: Any) -> tuple[float, float]:
+    """For the two channels of a pair. The second is lowered by what the first one's high bits add to it."""
+    return (ROUNDER, ROUNDER - _ROUNDER_HIGH_BITS) if channels_a_row(tiles) == 2 else (-0.0, -0.0)
 
 
 @kernel
@@ -59,18 +62,18 @@ def prepare(memory: Memory, table: Any, channels: int) -> None:
         factors[term] *= scale
 
 
-def _put(tiles: Pointer, pitch: Value, first: Value, second: Value) -> None:
-    if tiles.element == I32:
-        tiles.store(first.viewed_as(I32) & 0xFFFF | second.viewed_as(I32) << 16)
-    else:
-        tiles.store(first)
-        (tiles + pitch).store(second)
+def _rows_of_pair(tiles: Pointer, first: Value, second: Value) -> Registers:
+    if tiles.element == F32:
+        return first, second
+    # Both are floats that hold an integer in their low bits. See _start_of_sums for the first one's high bits.
+    return (first.viewed_as(I32) + (second.viewed_as(I32) << 16),)
 
 
 @traced
-def _put_rows(tiles: Pointer, pitch: Value, width: Value, first: Rows, second: Rows) -> None:
-    _put(tiles, pitch, first[0], second[0])
-    _put(tiles + width, pitch, first[1], second[1])
+def _put_pair(tiles: Pointer, pitch: Value, width: Value, first: Registers, second: Registers) -> None:
+    registers = [_rows_of_pair(tiles, *pair) for pair in zip(first, second, strict=True)]
+    for row, patch in enumerate(zip(*registers, strict=True)):
+        store_patch(tiles + pitch * row, width, patch)
 
 
 @kernel
@@ -84,15 +87,16 @@ def clear_last_tile(tiles: Any, rows: int, pitch: int, pixels: int) -> None:
 @kernel
 def gather(memory: Memory, table: Any, channels: int, first: int, pixels: int, width: int, pitch: int) -> None:
     """Put `pixels` pixels of an even number of channels into the tiles, from pixel `first` on."""
-    planes, start = memory.planes, _start_of_sums(memory.tiles)
-    for c in range(0, channels, 2):
-        one = reader(moved(table, 2 * TERMS * c), moved(memory.factors, 1 + TERMS * c))
-        other = reader(moved(table, 2 * TERMS * (c + 1)), moved(memory.factors, 1 + TERMS * (c + 1)))
-        tiles = moved(memory.tiles, c // channels_a_row(memory.tiles) * pitch - first)
-        for top in range(first, first + pixels, 2 * width):
-            for x in range(last_strip(width), -1, -LANES):
-                rows = read_rows(planes, one, top, x, width, start), read_rows(planes, other, top, x, width, start)
-                _put_rows(moved(tiles, top + x), pitch, width, rows[0], rows[1])
+    planes, starts = memory.planes, _start_of_sums(memory.tiles)
+    for top in range(first, first + pixels, 2 * width):
+        for x in range(last_strip(width, 2), -1, -2 * LANES):
+            channel, factors, tiles = table, moved(memory.factors, 1), moved(memory.tiles, top + x - first)
+            for _ in range(channels // 2):
+                one = read_patch(planes, channel, factors, top, x, width, starts[0])
+                other = read_patch(planes, moved(channel, 2 * TERMS), moved(factors, TERMS), top, x, width, starts[1])
+                _put_pair(tiles, pitch, width, one, other)
+                channel, factors = moved(channel, 4 * TERMS), moved(factors, 2 * TERMS)
+                tiles = moved(tiles, 2 // channels_a_row(tiles) * pitch)
 
 
 @traced
@@ -104,15 +108,19 @@ def _split_colours(lines: Pointer, line_pitch: Value, rgb: Pointer, normalisatio
 
 
 @traced
-def _put_patches(tiles: Pointer, pitch: Value, lines: Pointer, line_pitch: Value, scale: Value, start: Value) -> None:
+def _put_patches(
+    tiles: Pointer, pitch: Value, lines: Pointer, line_pitch: Value, scale: Value, starts: Registers
+) -> None:
     taps = []
     for line in range(9):
         for dx in (-1, 0, 1):
             source = lines + (line_pitch * line + dx)
-            taps.append(evens(source.load(), (source + LANES).load()) * scale + start)
+            taps.append(evens(source.load(), (source + LANES).load()))
     taps.append(taps[0])
     for tap in range(0, STEM_INPUTS, 2):
-        _put(tiles + pitch * (tap // 2 if tiles.element == I32 else tap), pitch, taps[tap], taps[tap + 1])
+        rows = _rows_of_pair(tiles, taps[tap] * scale + starts[0], taps[tap + 1] * scale + starts[1])
+        for row, values in enumerate(rows, tap // 2 * len(rows)):
+            (tiles + pitch * row).store(values)
 
 
 @kernel
@@ -120,7 +128,7 @@ def gather_patches(
     memory: Memory, lines: Any, line_pitch: int, normalisation: Any, height: int, width: int, pitch: int
 ) -> None:
     """Put each stride-2 3x3 patch of the picture into the tiles, as 27 channels by row, colour and column."""
-    scale, start = _set_unit(memory, normalisation[6]), _start_of_sums(memory.tiles)
+    scale, starts = _set_unit(memory, normalisation[6]), _start_of_sums(memory.tiles)
     for x in range(-LANES, 9 * line_pitch, LANES):
         clear(moved(lines, x))
     for y in range(0, height, 2):
@@ -130,7 +138,7 @@ def gather_patches(
                 _split_colours(moved(lines, 3 * row * line_pitch + x), line_pitch, moved(rgb, 3 * x), normalisation)
         for x in range(0, width, 2 * LANES):
             tiles = moved(memory.tiles, (y * width >> 2) + (x >> 1))
-            _put_patches(tiles, pitch, moved(lines, x), line_pitch, scale, start)
+            _put_patches(tiles, pitch, moved(lines, x), line_pitch, scale, starts)
 
 
 @traced
@@ -165,18 +173,18 @@ def _add_product(total: Value, inputs: Value, weight: Value) -> Value:
 
 
 @traced
-def _no_sums(tiles: Pointer) -> tuple[Value, ...]:
+def _no_sums(tiles: Pointer) -> Registers:
     return (tiles.zeros(),) * (GROUP * REGISTERS)
 
 
 @traced
-def _add_products(sums: tuple[Value, ...], tiles: Pointer, weights: Pointer) -> tuple[Value, ...]:
+def _add_products(sums: Registers, tiles: Pointer, weights: Pointer) -> Registers:
     inputs = [(tiles + register * LANES).load() for register in range(REGISTERS)]
     return tuple(_add_product(total, inputs[i % REGISTERS], weights[i // REGISTERS]) for i, total in enumerate(sums))
 
 
 @traced
-def _rescale(sums: tuple[Value, ...], weights: Pointer, unit: Value) -> tuple[Value, ...]:
+def _rescale(sums: Registers, weights: Pointer, unit: Value) -> Registers:
     floats = [total.converted("sitofp", F32) if total.element == I32 else total for total in sums]
     return tuple(
         total * (weights[i // REGISTERS] * unit) + weights[GROUP + i // REGISTERS] for i, total in enumerate(floats)
@@ -184,7 +192,7 @@ def _rescale(sums: tuple[Value, ...], weights: Pointer, unit: Value) -> tuple[Va
 
 
 @traced
-def _store_group(target: Pointer, addresses: Pointer, values: tuple[Value, ...]) -> None:
+def _store_group(target: Pointer, addresses: Pointer, values: Registers) -> None:
     planes = [target + addresses[output] for output in range(GROUP)]
     for i, register in enumerate(values):
         (planes[i // REGISTERS] + i % REGISTERS * LANES).store(register)

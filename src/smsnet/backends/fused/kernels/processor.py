@@ -7,7 +7,7 @@ _chosen = config.CPU_FEATURES  # type: ignore[attr-defined]
 _features = set((codegen.get_host_cpu_features() if _chosen is None else _chosen).split(","))
 _is_arm = binding.get_process_triple().startswith(("aarch64", "arm64"))
 
-LANES = 16 if {"+avx512f", "+avx512bw"} <= _features else 8 if "+avx2" in _features else 4
+LANES = 16 if {"+avx512f", "+avx512bw", "+avx512dq"} <= _features else 8 if "+avx2" in _features else 4
 """Floats in one register."""
 TILE = 16 if LANES == 8 else 4 * LANES
 """Pixels that a 1x1 convolution holds in registers for each of `GROUP` outputs: half of the registers in all."""

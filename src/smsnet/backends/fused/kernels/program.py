@@ -1,19 +1,17 @@
 """The one compiled entry point, which runs a range of a plan's steps without the interpreter's lock."""
 
-import logging
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import from_dtype, njit, types
-from numba.core import event
+from numba import from_dtype, types
 
 from smsnet.backends.fused import steps
 from smsnet.backends.fused.kernels import blocks
+from smsnet.backends.fused.kernels.compiling import compile_entry
 from smsnet.backends.fused.kernels.memory import Memory
 from smsnet.backends.fused.kernels.vectors import address_of, moved, traced
 
@@ -81,29 +79,10 @@ def _entry_point(checksum: int) -> Callable[..., int]:
     return run
 
 
-class _CompileNotice(event.Listener):
-    given = False
-
-    def on_start(self, _: event.Event) -> None:
-        if not self.given:
-            self.given = True
-            logging.getLogger("smsnet").warning(
-                "Compiling for this processor. This happens once, and takes under a minute."
-            )
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
 @cache
 def compiled(plane_type: np.dtype, tile_type: np.dtype) -> Callable[..., int]:
-    """`run` for these types of memory, from Numba's cache on disk or else compiled now."""
-    run = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(_entry_point(_source_checksum()))
-    with suppress(RuntimeError):  # raised if no folder can be written to; each process then compiles
-        run.enable_caching()
+    """`run` for these types of memory."""
     floats, planes, tiles = types.float32[::1], from_dtype(plane_type)[::1], from_dtype(tile_type)[::1]
     image = types.Array(types.uint8, 3, "C", readonly=True)
-    with event.install_listener("numba:compile", _CompileNotice()):
-        run.compile((types.intp, types.intp, image, types.int32[::1], floats, planes, floats, floats, tiles, floats))
-    run.disable_compile()
-    return run
+    arguments = types.intp, types.intp, image, types.int32[::1], floats, planes, floats, floats, tiles, floats
+    return compile_entry(_entry_point(_source_checksum()), arguments)

@@ -140,6 +140,9 @@ class Pointer:
         return self.builder.bitcast(self.raw, ir.VectorType(self.element, lanes).as_pointer())
 
 
+Registers = tuple[Value, ...]
+
+
 def instruction(name: str, result: ir.Type, *arguments: Value) -> Value:
     """One of LLVM's named intrinsics, giving a register of `result` elements."""
     builder = arguments[0].builder
@@ -160,6 +163,8 @@ def traced(function: Callable[..., Any]) -> Any:
         result = emit(ir.IRBuilder(trial.append_basic_block()), kinds, trial.args)[0]
 
         def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
+            # Otherwise LLVM spills registers across cache lines, which can halve a kernel's speed.
+            builder.function.attributes.alignstack = max(4 * LANES, 16)
             raw = emit(builder, kinds, arguments)[1]
             return context.get_dummy_value() if raw is None else raw
 
@@ -173,13 +178,16 @@ def traced(function: Callable[..., Any]) -> Any:
 
 
 @intrinsic
-def address_of(_: Any, array: Any) -> Any:
+def _address_of(_: Any, array: Any) -> Any:
     """An array's first element. Unlike the array, a pointer is passed in one register and is not reference-counted."""
 
     def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> ir.Value:
         return context.make_array(array)(context, builder, arguments[0]).data
 
     return types.CPointer(array.dtype)(array), generate
+
+
+address_of: Any = _address_of
 
 
 @traced

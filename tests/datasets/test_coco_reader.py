@@ -100,6 +100,13 @@ def test_roboflow_empty_first_category_is_passed_over(document, save_set, extra)
     assert (len(dataset.skeleton), dataset.category_id, dataset.people) == (3, 1, 2)
 
 
+def test_a_box_without_joints_takes_nobody_elses(document, save_set):
+    for annotation in document["annotations"]:
+        del annotation["area"]
+    document["annotations"].append({"id": 1, "image_id": 1, "category_id": 1, "bbox": [0, 0, 200, 100]})
+    assert read_dataset(save_set(document)).train.photos[0].posed.tolist() == [True, False]
+
+
 def test_boxes_alone_and_photos_of_nobody(document, save_set):
     document["categories"] = [{"id": 1, "name": "Person"}, {"id": 2, "name": "car"}]
     document["annotations"] = [{"image_id": n, "category_id": n, "bbox": [1, 2, 3, 4]} for n in (1, 2)]

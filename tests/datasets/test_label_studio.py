@@ -7,6 +7,10 @@ LEFT, RIGHT = [10, 10, 60, 80], [120, 10, 60, 80]
 JOINTS = [{"id": 1, "name": "default", "keypoints": ["head", "foot"], "skeleton": []}]
 
 
+def region(id_, value, **more):
+    return {"id": id_, "original_width": 200, "original_height": 100, "value": value, **more}
+
+
 def coco_export(boxes, points, categories=JOINTS):
     records = [{"category_id": 0, "bbox": box, "area": box[2] * box[3]} for box in boxes]
     records += [{"category_id": kind, "keypoints": values, "bbox": [*values[:2], 0, 0]} for kind, values in points]
@@ -43,9 +47,6 @@ def test_points_of_unclear_owner_are_named(save_set, boxes, message):
 
 
 def test_the_json_export_keeps_overlapping_people_apart(save_set):
-    def region(id_, value, **more):
-        return {"id": id_, "original_width": 200, "original_height": 100, "value": value, **more}
-
     box = {"x": 10, "y": 10, "width": 50, "height": 80, "rectanglelabels": ["person"]}
     result = [
         region("p1", {"x": 20, "y": 20, "keypointlabels": ["head"]}, parentID="second"),
@@ -60,3 +61,14 @@ def test_the_json_export_keeps_overlapping_people_apart(save_set):
     (photo,) = read_dataset(save_set(tasks)).train.photos
     assert photo.keypoints.tolist() == [[[60, 30]], [[40, 20]]]
     assert photo.boxes.tolist() == [[20, 10, 120, 90]] * 2
+
+
+def test_the_json_export_with_parented_points_loose_points_and_a_bare_box(save_set):
+    boxes = [
+        region(str(x), {"x": x, "y": 0, "width": 20, "height": 90, "rectanglelabels": ["Dog"]}) for x in (0, 40, 80)
+    ]
+    parented = region("p", {"x": 10, "y": 20, "keypointlabels": ["head"]}, parentID="0")
+    loose = region("q", {"x": 50, "y": 30, "keypointlabels": ["head"]})
+    tasks = [{"id": 1, "annotations": [{"result": [*boxes, parented, loose]}], "data": {"image": "a.jpg"}}]
+    (photo,) = read_dataset(save_set(tasks)).train.photos
+    assert photo.keypoints.tolist() == [[[20, 20]], [[100, 30]], [[0, 0]]]

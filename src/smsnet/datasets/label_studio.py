@@ -19,12 +19,12 @@ _CURE = "Put each person's points under their box in Label Studio's Regions pane
 
 
 def has_loose_points(annotations: list[Record]) -> bool:
-    """Whether boxes come without joints, and joints without a box of their own (one with an area)."""
-    points = [annotation for annotation in annotations if annotation.get("keypoints")]
-    return (
-        bool(points)
-        and not any(annotation.get("area") and annotation.get("bbox") for annotation in points)
-        and any(_is_box(annotation) and "keypoints" not in annotation for annotation in annotations)
+    """Whether some boxes come without joints, and no joints with a box that was drawn for them."""
+    kinds = {identifier(box.get("category_id")) for box in annotations if _is_box(box) and "keypoints" not in box}
+    return bool(kinds) and not any(
+        record.get("bbox") and (record.get("area") or identifier(record.get("category_id")) in kinds)
+        for record in annotations
+        if record.get("keypoints")
     )
 
 
@@ -37,6 +37,10 @@ def grouped(path: Path, categories: list[Record], annotations: list[Record]) -> 
     boxes = [record for record in annotations if _is_box(record)]
     boxes = [box for box in boxes if identifier(box.get("category_id")) in persons] or boxes
     people = [box | {"category_id": points[0].get("category_id")} for box in boxes]
+    return categories, _with_points(path, people, points)
+
+
+def _with_points(path: Path, people: list[Record], points: list[Record]) -> list[Record]:
     by_photo = defaultdict(list)
     for person in people:
         by_photo[identifier(person.get("image_id"))].append(person)
@@ -46,7 +50,7 @@ def grouped(path: Path, categories: list[Record], annotations: list[Record]) -> 
         else:
             # Without a drawn box, the record's own touches the outermost joints; a roomier one is rebuilt.
             people.append(record if record.get("area") else record | {"bbox": None})
-    return categories, people
+    return people
 
 
 def _is_box(annotation: Record) -> bool:
@@ -94,7 +98,6 @@ def _give_to_owner(path: Path, record: Record, people: list[Record]) -> None:
     if earlier.shape != joints.shape or (labelled & (earlier[:, 2] > 0)).any():
         raise InputError(f"{name}: the box around it, annotation {owner.get('id')}, has these joints already. {_CURE}")
     owner["keypoints"] = np.where(labelled[:, None], joints, earlier).ravel().tolist()
-    owner["category_id"] = record.get("category_id")
 
 
 def is_task_list(document: Any) -> bool:
@@ -120,6 +123,8 @@ def tasks_as_coco(path: Path, tasks: list[Record]) -> Record:
     for annotation in annotations:
         if points := annotation.pop("points"):
             annotation["keypoints"] = [value for name in order for value in points.get(name, (0, 0, 0))]
+    boxed = [annotation for annotation in annotations if "bbox" in annotation]
+    annotations = _with_points(path, boxed, [annotation for annotation in annotations if "bbox" not in annotation])
     kinds = dict.fromkeys(annotation["category_id"] for annotation in annotations)
     categories = [{"id": kind, "name": kind, "keypoints": order} for kind in kinds]
     return {"images": images, "annotations": annotations, "categories": categories}
@@ -133,7 +138,7 @@ def _task_annotations(regions: list[Record], image: Record, names: set[str]) -> 
         record = {"id": f"{region['id']} of task {image['id']}", "image_id": image["id"], "points": {}}
         if value.get("rectanglelabels"):
             box = [value["x"] * across, value["y"] * down, value["width"] * across, value["height"] * down]
-            records[region["id"]] = record | {"category_id": value["rectanglelabels"][0], "bbox": box}
+            records[region["id"]] = record | {"category_id": str(value["rectanglelabels"][0]), "bbox": box}
         elif value.get("keypointlabels"):
             joint = str(value["keypointlabels"][0])
             names.add(joint)

@@ -34,7 +34,7 @@ def read_yolo(path: Path, settings: Settings, split: str, images: Path | None) -
     count, width = _joint_shape(path, settings)
     pairs, absent = photos_and_labels(path, settings, split, images)
     entries = [PhotoEntry(name, name, None) for name in absent]
-    rows, owners, places = [], [], []
+    rows, owners, places = [], [], list[tuple[Path | None, int]]()
 
     def name(row: int) -> str:
         return "{}, line {}".format(*places[row])

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Generator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -16,7 +17,7 @@ from smsnet.heatmaps import joint_scores, pose_scores
 from smsnet.media.photos import Photo, read_photo
 from smsnet.poses import Poses
 from smsnet.skeleton import Skeleton
-from smsnet.suppression import distinct_people, holds_a_person
+from smsnet.suppression import confidence, distinct_people, is_convincing
 
 if TYPE_CHECKING:
     from smsnet.frames import Frame
@@ -118,8 +119,8 @@ class PoseEstimator:
     def confirm(self, rgb: np.ndarray, detections: np.ndarray) -> Poses:
         """The people in `detect`'s rows, the most confident first, without false boxes and duplicates."""
         found, box_scores = self.locate(rgb, detections[:, :4]), detections[:, 4]
-        scored = Poses(found.keypoints, found.scores, found.boxes, found.confidence * box_scores, self.skeleton)
-        people = scored[holds_a_person(box_scores, found.confidence)]
+        scored = replace(found, confidence=confidence(box_scores, found.confidence))
+        people = scored[is_convincing(box_scores, found.confidence, self.threshold)]
         people = people[distinct_people(people)]
         return Poses(people.keypoints, people.scores, people.boxes, people.confidence, self.skeleton)
 

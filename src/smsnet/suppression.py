@@ -7,7 +7,20 @@ from smsnet.poses import Poses
 
 SURE_BOX = 0.5
 SURE_POSE = 0.6
-SAME_POSE = 0.9
+SAME_POSE = 0.75
+CERTAIN_BOX = 0.7
+LEAST_CONFIDENCE = 0.38
+
+
+def confidence(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
+    """One score a detected person. The box counts for less, since it says little about how right the joints are."""
+    return np.sqrt(box_scores) * pose_scores
+
+
+def is_convincing(box_scores: np.ndarray, pose_scores: np.ndarray, threshold: float) -> np.ndarray:
+    """A mask of the detections in a photo that hold a person. A low box `threshold` lowers this bar too."""
+    least = min(LEAST_CONFIDENCE, CERTAIN_BOX * threshold**0.5)
+    return (box_scores >= CERTAIN_BOX) | (confidence(box_scores, pose_scores) >= least)
 
 
 def holds_a_person(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
@@ -15,7 +28,7 @@ def holds_a_person(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarra
     return (box_scores >= SURE_BOX) | (pose_scores >= SURE_POSE)
 
 
-def distinct_people(poses: Poses) -> list[int]:
+def distinct_people(poses: Poses, same: float = SAME_POSE) -> list[int]:
     """Indices of the poses that do not repeat a more confident one, the most confident first."""
     areas = box_areas(poses.boxes)
     kept: list[int] = []
@@ -27,6 +40,6 @@ def distinct_people(poses: Poses) -> list[int]:
             poses.skeleton.sigmas,
             poses.scores[index],
         )
-        if not (likeness > SAME_POSE).any():
+        if not (likeness > same).any():
             kept.append(index)
     return kept

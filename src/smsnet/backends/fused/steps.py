@@ -1,4 +1,4 @@
-"""The steps that a plan is made of. Each is a row of integers: sizes, and places in the memory that its comment names."""
+"""The steps of a plan. Each is a row of integers: sizes, and places in the memory that a comment names."""
 
 from typing import NamedTuple
 

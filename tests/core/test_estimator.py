@@ -1,0 +1,99 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from smsnet import InputError, PoseEstimator
+from smsnet.media.photos import read_photo
+from smsnet.poses import SURE
+
+BOX = [20, 15, 365, 510]
+
+
+def test_the_astronaut_is_found_and_her_legs_are_not_invented(estimator, astronaut):
+    poses = estimator(astronaut)
+    assert len(poses) == 1
+    assert np.hypot(*poses.keypoints[0, poses.skeleton.find("nose")] - (224, 125)) < 10
+    assert poses.scores[0, :7].min() > 0.5
+    assert poses.scores[0, 15:].max() < SURE
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (3, 5000, 3), (700, 2), (480, 640, 3)])
+def test_nobody_gives_an_empty_result(estimator, shape):
+    assert estimator(np.zeros(shape, np.uint8)).keypoints.shape == (0, 17, 2)
+
+
+def test_no_boxes_means_no_people(estimator, astronaut):
+    assert len(estimator(astronaut, boxes=[])) == len(estimator(astronaut, boxes=np.empty((0, 4)))) == 0
+
+
+def test_a_person_detected_twice_is_reported_once(estimator, astronaut):
+    detections = np.array([[*BOX, 0.8], [30, 5, 400, 500, 0.75], [420, 300, 500, 500, 0.35]])
+    assert estimator.confirm(astronaut, detections).boxes.tolist() == [BOX]
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_backends_agree(astronaut, flip):
+    fused, torch = (
+        PoseEstimator("tiny", backend=backend, exact=True, flip=flip)(astronaut) for backend in ("fused", "torch")
+    )
+    for field, tolerance in (("keypoints", 0.01), ("scores", 1e-4), ("boxes", 0.01), ("confidence", 1e-4)):
+        np.testing.assert_allclose(getattr(fused, field), getattr(torch, field), atol=tolerance)
+
+
+def test_the_flip_test_treats_a_photo_and_its_mirror_image_alike(astronaut):
+    estimator, box = PoseEstimator("tiny", flip=True, exact=True), [[56, 10, 456, 500]]
+    plain, mirrored = estimator(astronaut, box).keypoints[0], estimator(astronaut[:, ::-1], box).keypoints[0]
+    np.testing.assert_allclose(plain, ((511, 0) + mirrored * (-1, 1))[list(estimator.skeleton.mirror)], atol=0.3)
+
+
+def test_threads_that_share_an_estimator_get_the_results_of_one(astronaut):
+    photos = [astronaut[: 512 - 60 * (i % 4), 9 * i :] for i in range(12)]
+    alone = [PoseEstimator("tiny", threads=1)(photo).keypoints for photo in photos[:4]]
+    shared = PoseEstimator("tiny", threads=2)
+    with ThreadPoolExecutor(4) as pool:
+        together = [poses.keypoints for poses in pool.map(shared, photos * 2)]
+    np.testing.assert_equal(together[:4], alone)
+    np.testing.assert_equal(together[:12], together[12:])
+
+
+def test_many_boxes_keep_their_order(astronaut):
+    estimator, boxes = PoseEstimator("tiny", threads=2), np.add(BOX, np.arange(70)[:, None])
+    np.testing.assert_array_equal(
+        estimator(astronaut, boxes).keypoints[-3:], estimator(astronaut, boxes[-3:]).keypoints
+    )
+
+
+@pytest.mark.parametrize(
+    "setting", [{"threads": 0}, {"threshold": 30}, {"max_people": 0}, {"backend": "gpu"}, {"device": "abacus"}]
+)
+def test_bad_settings_are_refused(setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        PoseEstimator("tiny", **setting)
+
+
+@pytest.mark.parametrize(("model", "stacks"), [("tiny", "1"), ("small", "2"), ("large", "4")])
+def test_shipped_weights_give_the_recorded_results(shared, model, stacks):
+    exact, default = PoseEstimator(model, exact=True), PoseEstimator(model)
+    for case in json.loads((shared / "weights/expected.json").read_bytes()):
+        rgb, joints = (
+            read_photo(shared / "data/coco-dev/images" / case["photo"]),
+            np.array(case["joints_by_stacks"][stacks]),
+        )
+        poses, scores = exact(rgb, [case["box"]]), joints[:, 2] * joints[:, 3]
+        np.testing.assert_allclose(poses.keypoints[0], joints[:, :2], atol=0.02)
+        np.testing.assert_allclose(poses.scores[0], scores, atol=0.003)
+        np.testing.assert_allclose(exact.detect(rgb), case["detections"], atol=0.02)
+        assert np.abs(default(rgb, [case["box"]]).keypoints[0] - joints[:, :2])[scores > SURE].max() < 1
+
+
+def test_photos_of_nobody_are_almost_all_empty(shared, estimator):
+    photos = sorted((shared / "data/nobody").glob("*.jpg"))
+    assert len(photos) == 73
+    assert sum(len(estimator(photo)) > 0 for photo in photos) <= 2
+
+
+@pytest.mark.parametrize(("boxes", "least"), [("gt", 56.9), ("detect", 49.9)])
+def test_accuracy_on_real_photos(shared, run_smsnet, boxes, least):
+    assert json.loads(run_smsnet("eval", shared / "data/coco-dev", "--boxes", boxes, "--json").stdout)["AP"] >= least

@@ -41,6 +41,16 @@ class OnnxBackend:
         self.spec = ModelSpec.from_json(description, path)
         if self.spec.kind != kind:
             raise InputError(f"{path} is a {self.spec.kind} model, but a {kind} model is needed here.")
+        if not self._fits_description():
+            raise InputError(f"{path}: its inputs and outputs do not fit its description. Export it again.")
+
+    def _fits_description(self) -> bool:
+        shapes = {value.name: value.shape for value in (*self._session.get_inputs(), *self._session.get_outputs())}
+        if shapes.keys() != {INPUT, *OUTPUTS[self.spec.kind]}:
+            return False
+        if self.spec.skeleton is None:
+            return True
+        return shapes[INPUT][1:] == [*self.spec.input_size, 3] and shapes["joints"][1:] == [len(self.spec.skeleton), 4]
 
     def maps(self, images: np.ndarray) -> np.ndarray:
         return self._run(OUTPUTS[self.spec.kind][1], images)

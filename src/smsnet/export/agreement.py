@@ -27,7 +27,7 @@ class Agreement:
     Attributes:
         map_error: the root mean square difference of the heatmaps or detector's maps, as a share of their spread.
         median_shift, worst_shift: how far the clear joints, or the corners of the clear boxes, moved.
-        decoding_shift, decoding_score: the worst difference between the graph's decoding and Python's, of the same maps.
+        decoding_shift, decoding_score: the most that the graph's decoding of its maps differs from Python's.
     """
 
     map_error: float

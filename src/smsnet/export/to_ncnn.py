@@ -1,8 +1,10 @@
 """ncnn, through its own converter, pnnx. A model is NAME.param, NAME.bin and its description, NAME.param.json."""
 
 import re
+import shutil
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import ncnn
@@ -18,24 +20,25 @@ from smsnet.model_file import ModelFile
 
 def write(model: ModelFile, path: Path, precision: str, calibration: np.ndarray | None) -> None:
     graph = ExportGraph(model, planar=True)
-    layers, weights = convert(graph, graph.example(), fp16=precision == "fp16")
+    with tempfile.TemporaryDirectory() as folder:
+        traced = Path(folder, "model.pt")
+        torch.jit.trace(graph, graph.example(), check_trace=False).save(traced)
+        converted = run_pnnx(traced, graph.example().shape, fp16=precision == "fp16")
+        layers = converted.read_text(encoding="utf-8")
+        shutil.copyfile(converted.with_suffix(".bin"), path.with_suffix(".bin"))
     names = dict(zip(("in0", "out0", "out1"), (INPUT, *OUTPUTS[model.spec.kind]), strict=True))
     path.write_text(re.sub(r"\b(in0|out0|out1)\b", lambda match: names[match[0]], layers), encoding="utf-8")
-    path.with_suffix(".bin").write_bytes(weights)
     path.with_name(f"{path.name}.json").write_text(model.spec.to_json(), encoding="utf-8")
 
 
-def convert(graph: torch.nn.Module, example: torch.Tensor, *, fp16: bool) -> tuple[str, bytes]:
-    """The text of the .param file and the content of the .bin file."""
-    with tempfile.TemporaryDirectory() as folder:
-        torch.jit.trace(graph, example, check_trace=False).save(Path(folder, "model.pt"))
-        # The program itself: pnnx's Python wrapper neither silences it nor notices when it fails.
-        shape = ",".join(map(str, example.shape))
-        command = [pnnx.EXEC_PATH, "model.pt", f"inputshape=[{shape}]", f"fp16={int(fp16)}"]
-        ended = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        if ended.returncode:
-            raise RuntimeError(f"pnnx stopped with status {ended.returncode}: {ended.stderr[-200:]}")
-        return Path(folder, "model.ncnn.param").read_text(encoding="utf-8"), Path(folder, "model.ncnn.bin").read_bytes()
+def run_pnnx(source: Path, shape: Sequence[int], *, fp16: bool) -> Path:
+    """Convert a TorchScript or ONNX file, among much else that is written beside it, and give the .param file."""
+    # The program itself: pnnx's Python wrapper neither silences it nor notices when it fails.
+    command = [pnnx.EXEC_PATH, source.name, f"inputshape=[{','.join(map(str, shape))}]", f"fp16={int(fp16)}"]
+    ended = subprocess.run(command, cwd=source.parent, capture_output=True, text=True, check=False)
+    if ended.returncode:
+        raise RuntimeError(f"pnnx stopped with status {ended.returncode}: {ended.stderr[-200:]}")
+    return source.with_suffix(".ncnn.param")
 
 
 def open_net(path: Path) -> ncnn.Net:

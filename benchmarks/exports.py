@@ -52,7 +52,9 @@ class ExportBackend:
 def average_precision(model: str, backend: ExportBackend, dataset: Dataset) -> float:
     """Keypoint AP on the labelled boxes, or a detector's box AP."""
     if backend.spec.kind == "detector":
-        return box_ap(dataset, [detect_people(backend, photo.read(), 0.05, 100) for photo in dataset.photos])
+        return box_ap(
+            dataset, [detect_people(backend, photo.read(), 0.05, 100, exact=True) for photo in dataset.photos]
+        )
     estimator = smsnet.PoseEstimator(model, threads=1, backend="torch")
     estimator.backend = backend
     return evaluate(estimator, dataset).metrics["AP"]

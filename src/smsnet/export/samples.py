@@ -74,8 +74,9 @@ def _subjects(spec: ModelSpec, names: Sequence[str | os.PathLike[str]]) -> Itera
     detector = TorchBackend(open_model("detector"), "cpu") if spec.kind == "pose" else None
     for path in random.Random(0).sample(paths, min(len(paths), _MOST_PHOTOS_READ)):
         rgb = read_photo(path)
-        boxes = _whole(rgb) if detector is None else detect_people(detector, rgb, _SURE_OF_A_PERSON, _PEOPLE_A_PHOTO)
-        if len(boxes):
+        if detector is None:
+            yield rgb, _whole(rgb)
+        elif len(boxes := detect_people(detector, rgb, _SURE_OF_A_PERSON, _PEOPLE_A_PHOTO, exact=True)):
             yield rgb, boxes[:, :4]
 
 

@@ -74,6 +74,13 @@ def test_moving_person_is_followed_without_lag_and_with_few_network_runs(estimat
     assert counted.detections <= 6 and counted.crops < 14
 
 
+def test_movement_as_slow_as_the_noise_is_not_smoothed_away(estimator, orange):
+    still = stage((orange, 200))
+    frames = [cv2.warpAffine(still, np.array([[1, 0, 0.15 * index], [0, 1, 0]]), (640, 360)) for index in range(61)]
+    first, *_, last = (each.poses.keypoints[0, :7] for each in track(estimator, frames))
+    assert (last - first).mean(0) == pytest.approx([9, 0], abs=0.8)
+
+
 def test_exact_runs_both_networks_on_every_frame(estimator, orange):
     counted = Wrapped(estimator, exact=True)
     assert identities(counted, [stage((orange, 200))] * 4) == [[1]] * 4

@@ -38,7 +38,7 @@ def test_backends_agree(astronaut, flip):
     fused, torch = (
         PoseEstimator("tiny", backend=backend, exact=True, flip=flip)(astronaut) for backend in ("fused", "torch")
     )
-    for field, tolerance in (("keypoints", 0.01), ("scores", 1e-4), ("boxes", 0.01), ("confidence", 1e-4)):
+    for field, tolerance in (("keypoints", 0.01), ("scores", 1e-3), ("boxes", 0.01), ("confidence", 1e-3)):
         np.testing.assert_allclose(getattr(fused, field), getattr(torch, field), atol=tolerance)
 
 

@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 METADATA_KEY = "smsnet"
 SHIPPED = Path(__file__).parent / "weights"
 STACKS_BY_SIZE = {"tiny": 1, "small": 2, "large": 4, "huge": 8}
+OTHER_SHIPPED = ("mpii", "detector")
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SIDE_MULTIPLE = {"pose": 64, "detector": 32}
 LONGEST_INPUT_SIDE = 2048
@@ -150,7 +151,7 @@ class ModelFile:
 
 
 def open_model(model: str | os.PathLike[str] | ModelFile, kind: str | None = None) -> ModelFile:
-    """A shipped model by name (a size, or "detector") or a model file by path, checked to be of `kind`."""
+    """A shipped model by name (a size, "mpii" or "detector") or a model file by path, checked to be of `kind`."""
     if isinstance(model, ModelFile):
         found = model
     elif not isinstance(model, str | os.PathLike):
@@ -160,12 +161,12 @@ def open_model(model: str | os.PathLike[str] | ModelFile, kind: str | None = Non
         if STACKS_BY_SIZE[model] > found.spec.stacks:
             raise InputError(f"The {model} model has no trained weights yet. Use large, or train it with smsnet train.")
         found = replace(found.first_stacks(STACKS_BY_SIZE[model]), name=model)
-    elif model == "detector":
-        found = replace(ModelFile.read(SHIPPED / "detector.safetensors"), name="detector")
+    elif isinstance(model, str) and model in OTHER_SHIPPED:
+        found = replace(ModelFile.read(SHIPPED / f"{model}.safetensors"), name=model)
     elif Path(model).is_file():
         found = ModelFile.read(Path(model))
     else:
-        raise InputError(f"{model}: no such model. Give tiny, small, large or the path of a model file.")
+        raise InputError(f"{model}: no such model. Give tiny, small, large, mpii or the path of a model file.")
     if kind not in (None, found.spec.kind):
         raise InputError(f"{found.name} is a {found.spec.kind} model, but a {kind} model is needed here.")
     return found

@@ -97,3 +97,9 @@ def test_photos_of_nobody_are_almost_all_empty(shared, estimator):
 @pytest.mark.parametrize(("boxes", "least"), [("gt", 56.9), ("detect", 49.9)])
 def test_accuracy_on_real_photos(shared, run_smsnet, boxes, least):
     assert json.loads(run_smsnet("eval", shared / "data/coco-dev", "--boxes", boxes, "--json").stdout)["AP"] >= least
+
+
+def test_the_mpii_model_finds_the_top_of_the_head(astronaut):
+    poses = PoseEstimator("mpii")(astronaut)
+    assert poses.keypoints.shape == (1, 16, 2)
+    assert np.hypot(*poses.keypoints[0, poses.skeleton.find("head_top")] - (228, 30)) < 25

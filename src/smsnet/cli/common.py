@@ -1,5 +1,6 @@
 """Options and output that the commands share."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,7 +8,9 @@ import typer
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-ModelOption = Annotated[str, typer.Option("--model", "-m", help="tiny, small, large, or the path of a model file.")]
+ModelOption = Annotated[
+    str, typer.Option("--model", "-m", help="tiny, small, large, mpii, or the path of a model file.")
+]
 DetectorOption = Annotated[
     str, typer.Option(help="A detector's model file, in place of the shipped one.", show_default=False)
 ]
@@ -20,8 +23,6 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.
 
 def say(message: str) -> None:
     """A line for the user, on standard error so that standard output holds only results."""
-    import sys
-
     print(message, file=sys.stderr)
 
 

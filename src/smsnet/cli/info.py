@@ -18,13 +18,13 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show a model's parameters and multiply-adds beside the paper's, its joints, and where its weights came from."""
-    from smsnet.model_file import STACKS_BY_SIZE
+    from smsnet.model_file import OTHER_SHIPPED, STACKS_BY_SIZE
 
     if model is not None:
         facts = _facts(model)
         print(json.dumps(facts) if as_json else _page(facts))
     else:
-        shipped = {name: _facts(name) for name in (*STACKS_BY_SIZE, "detector")}
+        shipped = {name: _facts(name) for name in (*STACKS_BY_SIZE, *OTHER_SHIPPED)}
         print(json.dumps(shipped) if as_json else _table(list(shipped.values())))
 
 

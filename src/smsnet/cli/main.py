@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -22,8 +21,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for name in COMMANDS:
-    if find_spec(f"smsnet.cli.{name}"):
-        app.command(name)(import_module(f"smsnet.cli.{name}").command)
+    app.command(name)(import_module(f"smsnet.cli.{name}").command)
 
 
 def main() -> None:

@@ -62,6 +62,7 @@ class Person:
         self.identity, self._anatomy = identity, anatomy
         self.sighting = self.detection = sighting
         self.born_at = self.seen_at = self.detected_at = time
+        self.best_box_score = sighting.box_score or 0.0
         self.tried_turning_at = -math.inf
         self.joints, self.scores, self.box = sighting.joints, sighting.scores, sighting.box
         self.size, self.velocity = box_size(self.box), np.zeros(2)
@@ -99,6 +100,7 @@ class Person:
         """Takes the sighting as this person."""
         if sighting.box_score is not None:
             self.detection, self.detected_at = sighting, time
+            self.best_box_score = max(self.best_box_score, sighting.box_score)
         if sighting.carried and sighting.cropped_for == self.identity:
             return
         crowded = sighting.covered > 0.2

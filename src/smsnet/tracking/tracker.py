@@ -13,7 +13,7 @@ from smsnet.tracking.crops import has_area, within
 from smsnet.tracking.main_person import MainPerson
 from smsnet.tracking.matching import cheapest_pairs, identify, mark_covered, without_repeats
 from smsnet.tracking.person import MEMORY, Person, Sighting
-from smsnet.tracking.presence import is_amiss, is_still_there
+from smsnet.tracking.presence import is_a_newcomer, is_amiss, is_still_there
 from smsnet.tracking.scene import View
 from smsnet.tracking.sightings import Spotter
 
@@ -165,7 +165,7 @@ class Tracker:
         for sighting in sightings:
             if sighting in owners:
                 owners[sighting].accept(sighting, image, self._time)
-            elif sighting.box_score is not None:
+            elif is_a_newcomer(sighting, self._people, self._time):
                 self._people.append(Person(next(self._identities), sighting, image, self._time, self._anatomy))
                 self._covered = None
         self._recognise()

@@ -33,7 +33,7 @@ def command(
     validation_images: options.ValidationImagesOption = None,
     device: DeviceOption = None,
     threads: options.CoresOption = None,
-    cache_gb: options.CacheOption = 2.0,
+    cache_gb: options.CacheOption = 1.0,
     compile_blocks: options.CompileOption = False,
 ) -> None:
     """Train each variant over several seeds with one recipe, and print a table like the paper's Tables 4 to 7."""

@@ -39,7 +39,7 @@ def command(
     validation_images: options.ValidationImagesOption = None,
     device: DeviceOption = None,
     threads: options.CoresOption = None,
-    cache_gb: options.CacheOption = 2.0,
+    cache_gb: options.CacheOption = 1.0,
     compile_blocks: options.CompileOption = False,
 ) -> None:
     """Train on labelled photos, and write OUT/model.safetensors.

@@ -23,6 +23,10 @@ from smsnet.training.validation import Score, is_worth_keeping, validate
 STEPS_A_POINT = 10
 
 
+def diverged(state: RunState) -> SmsnetError:
+    return SmsnetError(f"Training diverged by step {state.step:,}. Start again in another --out with a lower --lr.")
+
+
 class Journal:
     def __init__(
         self,
@@ -73,13 +77,18 @@ class Journal:
         if state.skipped:
             self._say(f"{state.skipped:,} steps were skipped, because their gradient was not finite.")
         if kept.step < state.step:
-            reason = "no later one was clearly better" if kept.step == 0 else "it validated better than the last"
-            self._say(f"The model of step {kept.step:,} is kept: {reason}. The last is {folder.last_model}.")
+            self._say(f"{self._why_kept(kept)} The last step's model is {folder.last_model}.")
         self._say(f"Finished: {folder.model}, with validation {kept.name} {kept.value:.1f}.")
 
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+
+    def _why_kept(self, kept: Score) -> str:
+        if kept.step:
+            return f"The model of step {kept.step:,} is kept, since it validated better than the last."
+        fitted = " with its new heads fitted" if self._start.fresh_joints and self._plan.recipe.head_crops else ""
+        return f"The starting model{fitted} is kept, since no later one validated clearly better."
 
     def _score(self, state: RunState) -> Score:
         return validate(self._model(state), self._plan.mixture.validation, state.step, self._device, self._threads)
@@ -102,7 +111,7 @@ class Journal:
     def _model(self, state: RunState, score: Score | None = None) -> ModelFile:
         weights = weights_of(self._start.network)
         if not all(np.isfinite(value).all() for value in weights.values()):
-            raise SmsnetError(f"Training diverged by step {state.step:,}. Start again with a lower learning_rate.")
+            raise diverged(state)
         crops = state.step * self._plan.recipe.batch_size
         provenance = self._origin | {"training": f"recipe {self._plan.name}, {crops:,} samples on {self._device.type}"}
         if score is not None:

@@ -13,17 +13,19 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, reduce
 
-from smsnet.errors import InputError, SmsnetError
+from smsnet.errors import InputError
 from smsnet.training.folder import Checkpoint, RunFolder, RunState
 from smsnet.training.gradients import choose_backward
 from smsnet.training.heads import CROPS_A_BATCH, fit_fresh_heads
-from smsnet.training.journal import Journal
+from smsnet.training.journal import Journal, diverged
 from smsnet.training.optimiser import Optimiser
 from smsnet.training.plan import Machine, Plan
 from smsnet.training.samples import Request, Samples, batches
 from smsnet.training.start import start_network
 
 CHECKPOINT_SECONDS = 20
+MOST_TIME_SAVING = 0.02
+"""The share of a run that checkpoints may take. A teacher's is a gigabyte, so it is saved less often."""
 MOST_SKIPPED_IN_A_ROW = 25
 
 
@@ -79,7 +81,7 @@ class _Run:
         layout = torch.channels_last if self.device.type == "cuda" else torch.contiguous_format
         self.start.network.to(self.device, memory_format=layout)
         self.optimiser = Optimiser(self.start.network, self.recipe)
-        self.state = RunState()
+        self.state, self.next_save = RunState(), time.monotonic() + CHECKPOINT_SECONDS
         self.journal: Journal | None = None
         if self.team.is_main_process:
             resources.enter_context(folder.claimed(identity))
@@ -110,39 +112,41 @@ class _Run:
             self.state.seconds = time.monotonic() - began
             journal.validate(self.state, "Heads fitted")
         self.state.seconds, self.state.progress = time.monotonic() - began, float(self.total_steps == 0)
-        self.folder.save(checkpoint := self._checkpoint())
-        return checkpoint
+        return self._save()
 
     def _steps(self, stop: threading.Event) -> None:
         state, recipe = self.state, self.recipe
         backward = choose_backward(self.start, recipe, self.optimiser, self.share, self.machine, self.resources)
-        began, saved, skipped_in_a_row = time.monotonic() - state.seconds, time.monotonic(), 0
-        stream = self.resources.enter_context(
-            closing(batches(self.samples, self._requests(), self.threads, self.workers))
-        )
-        for pixels, targets in stream:
+        stream = batches(self.samples, self._requests(), self.threads, self.workers)
+        began, skipped_in_a_row = time.monotonic() - state.seconds, 0
+        for pixels, targets in self.resources.enter_context(closing(stream)):
             # Stochastic depth draws from PyTorch's generator, which thus needs no place in the checkpoint.
-            torch.manual_seed((recipe.seed << 31) + state.step * self.team.num_processes + self.team.process_index)
+            torch.manual_seed(hash((recipe.seed, state.step, self.team.process_index)))
             loss = float(backward(pixels, targets))
             loss, state.seconds, stopping = self._agree(loss, time.monotonic() - began, stop.is_set())
             rate_factor = recipe.rate_factor(state.step, state.progress)
             skipped_in_a_row = 0 if self.optimiser.step(rate_factor) else skipped_in_a_row + 1
             if skipped_in_a_row > MOST_SKIPPED_IN_A_ROW:
-                raise SmsnetError(f"Training diverged by step {state.step:,}. Start again with a lower learning_rate.")
-            validations_before = int(state.progress * recipe.validations)
-            state.step, state.skipped = state.step + 1, state.skipped + bool(skipped_in_a_row)
-            by_time = state.seconds / (60 * recipe.minutes) if recipe.minutes else 0
-            state.progress = min(max(state.step / self.total_steps, by_time), 1)
+                raise diverged(state)
+            validation_is_due = self._advance(skipped=skipped_in_a_row > 0)
             if self.journal:
                 self.journal.record(state, loss, recipe.learning_rate * rate_factor)
-                if due := int(state.progress * recipe.validations) > validations_before:
+                if validation_is_due:
                     self.journal.validate(state, f"Step {state.step:,}")
-                if due or stopping or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    self.folder.save(self._checkpoint())
-                    saved = time.monotonic()
+                if validation_is_due or stopping or time.monotonic() > self.next_save:
+                    self._save()
             self.listener.on_step(state, loss)
             if stopping or state.progress >= 1:
                 return
+
+    def _advance(self, skipped: bool) -> bool:
+        """Count a step, and say whether it brings the run to one of its validations."""
+        state, recipe, before = self.state, self.recipe, self.state.progress
+        state.step += 1
+        state.skipped += skipped
+        by_time = state.seconds / (60 * recipe.minutes) if recipe.minutes else 0
+        state.progress = min(max(state.step / self.total_steps, by_time), 1)
+        return int(state.progress * recipe.validations) > int(before * recipe.validations)
 
     def _requests(self) -> Iterator[Request]:
         for step in count(self.state.step):
@@ -160,9 +164,13 @@ class _Run:
         loss, seconds, stops = means[-3:].tolist()
         return loss, seconds, stops > 0
 
-    def _checkpoint(self) -> Checkpoint:
+    def _save(self) -> Checkpoint:
+        began = time.monotonic()
         network = {name: value.cpu() for name, value in self.start.network.state_dict().items()}
-        return Checkpoint(self.state, network, self.optimiser.state())
+        checkpoint = Checkpoint(self.state, network, self.optimiser.state())
+        self.folder.save(checkpoint)
+        self.next_save = began + max(CHECKPOINT_SECONDS, (time.monotonic() - began) / MOST_TIME_SAVING)
+        return checkpoint
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         try:

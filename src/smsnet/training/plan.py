@@ -28,7 +28,7 @@ class Machine:
 
     device: str | None = None
     threads: int | None = None
-    cache_gb: float = 2.0
+    cache_gb: float = 1.0
     compile: bool = False
 
     def chosen_device(self) -> torch.device:

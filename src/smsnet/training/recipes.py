@@ -185,7 +185,7 @@ def read_recipe(name_or_file: str | None) -> tuple[str | None, Changes]:
         changes = _flattened(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except ValueError as error:
         raise InputError(f"{path}: not valid UTF-8 TOML ({error}).") from None
-    base = changes.pop("recipe", None)
+    base = str(changes.pop("recipe")).lower() if "recipe" in changes else None
     if base not in (None, *RECIPES):
         raise InputError(f"{path}: its recipe is {base!r}, but it must be one of {names}.")
     changed(Recipe(), changes, source=f"{path}: ")

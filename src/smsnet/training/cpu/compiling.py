@@ -2,13 +2,13 @@
 
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba import njit, types
+from numba import types
 
 from smsnet.backends.fused.kernels import activations, vectors
+from smsnet.backends.fused.kernels.compiling import compile_entry
 from smsnet.training.cpu import convolution, sweeps
 
 PLANES, TABLE = types.float32[:, :], types.float32[:, :, ::1]
@@ -25,11 +25,6 @@ def entry_point(*argument_types: Any) -> Callable[[Callable[..., None]], Any]:
     def compiled(function: Callable[..., None]) -> Any:
         # Numba's cache watches only the kernel's own file; a name with the checksum in it brings in the others.
         function.__qualname__ += f"_{_CHECKSUM:08x}"
-        kernel = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-        with suppress(RuntimeError):  # raised if no folder can be written to; each process then compiles
-            kernel.enable_caching()
-        kernel.compile(argument_types)
-        kernel.disable_compile()
-        return kernel
+        return compile_entry(function, argument_types)
 
     return compiled

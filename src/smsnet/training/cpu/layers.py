@@ -1,7 +1,7 @@
-"""PyTorch's layers on planes. Each runs its kernel now, and leaves its backward pass on the tape."""
+"""PyTorch's layers on planes. Each puts its kernel on the tape, and says how to put its backward pass there."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from smsnet.backends.fused.kernels.processor import LANES
-from smsnet.geometry import Size
 from smsnet.training.cpu import depthwise as depthwise_kernels
 from smsnet.training.cpu import elementwise, products
+from smsnet.training.cpu.sampling import sampling
 from smsnet.training.cpu.sweeps import BIAS, BIAS_GRADIENT, MEAN, NONE, SAMPLES, VARIANCE, WEIGHT, WEIGHT_GRADIENT
 from smsnet.training.cpu.tape import Planes, Tape
 
@@ -114,18 +114,8 @@ def depthwise(
     taps = np.array([_offsets(conv, x.size[1]) for conv in convs], np.int64)
     shape, room = (*x.size, stride), (1, depthwise_kernels.scratch_size(*x.size))
     scratch = tape.borrow(room)
-    tape.add(
-        depthwise_kernels.forward,
-        x.values,
-        y.values,
-        means.values,
-        shape,
-        before.argument,
-        weights,
-        taps,
-        after.argument,
-        scratch,
-    )
+    planes = x.values, y.values, means.values
+    tape.add(depthwise_kernels.forward, *planes, shape, before.argument, weights, taps, after.argument, scratch)
     tape.give_back(scratch)
     before.update_statistics(tape, x.values.shape[1])
     after.update_statistics(tape, y.values.shape[1])
@@ -190,7 +180,7 @@ def gate_factors(tape: Tape, gate: Tensor | None, channels: int) -> Planes:
 
 def attended(tape: Tape, x: Planes, attention: Planes) -> Planes:
     """`x` times a map of half its size. This must be the last reader of both."""
-    y, (sources, _) = tape.new(len(x), x.size), _sampling("upsample_nearest", attention.size)[1:]
+    y, (sources, _) = tape.new(len(x), x.size), sampling("upsample_nearest", attention.size)[1:]
     tape.add(elementwise.attend, x.values, attention.values, sources, y.values)
 
     def backward() -> None:
@@ -205,8 +195,8 @@ def attended(tape: Tape, x: Planes, attention: Planes) -> Planes:
 
 
 def resampled(tape: Tape, x: Planes, how: str, plus: Planes | None = None) -> Planes:
-    """`how` is a key of `_TAPS_BY_SAMPLING`."""
-    size, sources, shares = _sampling(how, x.size)
+    """`x` pooled or up-sampled as `sampling` names it, with `plus` added."""
+    size, sources, shares = sampling(how, x.size)
     y = tape.new(len(x), size)
     tape.add(elementwise.resample, x.values, sources, shares, (plus or y).values, int(plus is not None), y.values)
 
@@ -221,14 +211,14 @@ def resampled(tape: Tape, x: Planes, how: str, plus: Planes | None = None) -> Pl
                 taken = True
             else:
                 target, adds = term.gradient_target()
-                tape.add(elementwise.resample_back, given, *_sampling(way, term.size)[1:], target, int(adds))
+                tape.add(elementwise.resample_back, given, *sampling(way, term.size)[1:], target, int(adds))
 
     tape.record(backward, y, x, plus)
     return y
 
 
 def max_pooled(tape: Tape, x: Planes) -> Planes:
-    size, sources, _ = _sampling("average_pool", x.size)
+    size, sources, _ = sampling("average_pool", x.size)
     y = tape.new(len(x), size)
     tape.add(elementwise.max_pool, x.values, sources, y.values)
 
@@ -243,21 +233,3 @@ def max_pooled(tape: Tape, x: Planes) -> Planes:
 def _offsets(conv: nn.Conv2d, width: int) -> list[int]:
     steps = product(*(range(-(side // 2), side // 2 + 1) for side in conv.kernel_size))
     return [(dy * (width + depthwise_kernels.MARGIN) + dx) * conv.dilation[0] * SAMPLES for dy, dx in steps]
-
-
-# Along one side of n pixels: each output's sources, and their shares.
-_TAPS_BY_SAMPLING = {
-    "same": lambda n: ([[i] for i in range(n)], [1.0]),
-    "average_pool": lambda n: ([[i, i + 1] for i in range(0, n, 2)], [0.5, 0.5]),
-    "upsample_nearest": lambda n: ([[i // 2] for i in range(2 * n)], [1.0]),
-    "upsample_bilinear": lambda n: ([[i, min(max(i + d, 0), n - 1)] for i in range(n) for d in (-1, 1)], [0.75, 0.25]),
-}
-
-
-@cache
-def _sampling(how: str, size: Size) -> tuple[Size, np.ndarray, np.ndarray]:
-    """The output's size, and for each of its pixels the offsets of its sources and their shares."""
-    (rows, shares), (columns, _) = (map(np.array, _TAPS_BY_SAMPLING[how](side)) for side in size)
-    pixels = (rows[:, None, :, None] * size[1] + columns[None, :, None, :]).reshape(len(rows) * len(columns), -1)
-    each_share = np.tile(np.outer(shares, shares).ravel(), (len(pixels), 1))
-    return (len(rows), len(columns)), (pixels * SAMPLES).astype(np.int32), each_share.astype(np.float32)

@@ -26,11 +26,11 @@ def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: in
 
 
 def _resized(rgb: np.ndarray, size: tuple[int, int], exact: bool) -> np.ndarray:
-    """Unless `exact`, a new pixel averages 2x2 or 4x4 samples instead of all that it covers, at a fraction of the time."""
+    """Unless `exact`, a new pixel averages a few samples instead of all that it covers, which is far quicker."""
     if not exact:
-        samples = 2 if rgb.shape[1] <= 4 * size[0] else 4
         if rgb.shape[1] <= 2 * size[0]:
             return cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
+        samples = 2 if rgb.shape[1] <= 4 * size[0] else 4
         rgb = cv2.resize(rgb, (samples * size[0], samples * size[1]), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
 
@@ -44,7 +44,8 @@ def _read_maps(maps: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarr
 
 
 def _suppress_overlaps(detections: np.ndarray, most: int) -> np.ndarray:
-    remaining, kept = detections[np.argsort(-detections[:, 4], kind="stable")], []
+    remaining = detections[np.argsort(-detections[:, 4], kind="stable")]
+    kept: list[np.ndarray] = []
     while len(remaining) and len(kept) < most:
         kept.append(remaining[0])
         remaining = remaining[1:][box_iou(remaining[:1], remaining[1:])[0] <= MOST_OVERLAP]

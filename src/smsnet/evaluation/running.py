@@ -77,4 +77,4 @@ def _in_given(estimator: PoseEstimator, rgb: np.ndarray, detections: np.ndarray)
     detections = detections[((low < high) & (high > 0) & (low < rgb.shape[1::-1])).all(1)]
     found = estimator(rgb, boxes=detections[:, :4])
     poses = Poses(found.keypoints, found.scores, found.boxes, found.confidence * detections[:, 4], found.skeleton)
-    return poses[distinct_people(poses)]
+    return poses[distinct_people(poses, same=0.9)]

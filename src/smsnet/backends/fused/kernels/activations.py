@@ -79,7 +79,7 @@ def _even_part(x: np.ndarray) -> np.ndarray:
 def _fitted(function: Callable[[np.ndarray], np.ndarray], low: float, high: float, degree: int) -> list[float]:
     """Coefficients, the constant first, of a near-minimax polynomial."""
     series = np.polynomial.Chebyshev.interpolate(function, degree, domain=[low, high])
-    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return series.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
 
 
 def _polynomial(x: Value, coefficients: list[Any]) -> Value:

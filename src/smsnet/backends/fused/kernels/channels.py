@@ -60,7 +60,7 @@ def _gain(channel: Pointer, term: Value) -> Value:
 
 
 @kernel
-def resolve(memory: Memory, channel: Any, factors: Any) -> float:
+def resolve(memory: Memory, channel: Any, factors: Any) -> Any:
     """Write the factor of each of the channel's terms, and return a bound on its values."""
     bound = np.float32(0)
     for term in range(TERMS):

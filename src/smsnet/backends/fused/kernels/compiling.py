@@ -8,6 +8,8 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
+from smsnet.backends.fused.kernels.vectors import JIT_OPTIONS
+
 
 class _Notice(event.Listener):
     given = False
@@ -23,7 +25,7 @@ class _Notice(event.Listener):
 
 def compile_entry(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> Callable[..., Any]:
     """The function for these types, from Numba's cache on disk or else compiled now. It runs without the GIL."""
-    entry = njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    entry: Any = njit(nogil=True, **JIT_OPTIONS)(function)
     with suppress(RuntimeError):  # raised if no folder can be written to; each process then compiles
         entry.enable_caching()
     with event.install_listener("numba:compile", _Notice()):

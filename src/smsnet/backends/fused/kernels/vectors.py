@@ -19,8 +19,9 @@ from smsnet.backends.fused.kernels.processor import LANES
 
 F16, F32, I16, I32, I64 = ir.HalfType(), ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
-kernel: Any = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-inlined: Any = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+kernel: Any = njit(**JIT_OPTIONS | {"no_cpython_wrapper": True})
+inlined: Any = njit(**JIT_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})
 
 
 def _operator(integer: str, floating: str = "", *, swapped: bool = False) -> Callable[["Value", Any], "Value"]:
@@ -217,7 +218,7 @@ def _llvm_type(kind: types.Type) -> ir.Type:
 
 def _wrap(builder: ir.IRBuilder, kind: Any, raw: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
-        return tuple(_wrap(builder, part, builder.extract_value(raw, i)) for i, part in enumerate(kind))
+        return tuple(_wrap(builder, part, builder.extract_value(raw, i)) for i, part in enumerate(kind.types))
     if isinstance(kind, types.CPointer):
         return Pointer(builder, raw, kind)
     if isinstance(kind, types.Integer):

@@ -83,6 +83,21 @@ def test_ncnn(tmp_path, model, precision):
     assert ModelSpec.from_json(export.files[2].read_text(), "test") == open_model(model).spec
 
 
+def test_ncnn_keeps_an_unrelated_file_that_has_its_weights_name(tmp_path, monkeypatch):
+    pytest.importorskip("pnnx")
+
+    def write(model, path, *_):
+        path.touch()
+        path.with_suffix(".bin").touch()
+
+    monkeypatch.setattr("smsnet.export.to_ncnn.write", write)
+    monkeypatch.setattr("smsnet.export.to_ncnn.load", lambda *_: None)
+    (tmp_path / "m.bin").write_text("mine")
+    with pytest.raises(smsnet.InputError, match="there already"):
+        export_model("tiny", tmp_path / "m.param")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
 def test_core_ml_is_marked_as_not_run_and_replaces_an_older_package(tmp_path):
     coremltools = pytest.importorskip("coremltools")
     out = tmp_path / "m.mlpackage"

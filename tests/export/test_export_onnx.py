@@ -12,6 +12,7 @@ import smsnet
 from smsnet.export import export_model
 from smsnet.model_file import open_model
 from smsnet.nn import SMSNet, to_model_file
+from smsnet.nn.teacher import Teacher
 
 
 @pytest.mark.parametrize("flip", [False, True])
@@ -41,6 +42,11 @@ def test_a_variant_with_its_own_skeleton_and_size(tmp_path, astronaut):
     poses = smsnet.PoseEstimator(tmp_path / "dog.onnx", 1)(astronaut, boxes=[[0, 0, 300, 200]])
     assert poses.skeleton == skeleton
     assert poses.keypoints.shape == (1, 3, 2)
+
+
+def test_a_transformer_teacher(tmp_path):
+    model = to_model_file(Teacher(17, "vit_tiny_patch16_224"), (128, 64), open_model("tiny").spec.skeleton)
+    assert export_model(model, tmp_path / "teacher.onnx").agreement.map_error < 1e-3
 
 
 def test_fp16_is_about_half_the_size(onnx_files, tmp_path):

@@ -99,6 +99,11 @@ def _sized(model: ModelFile, size: Size | None) -> ModelFile:
 
 def _publish(draft: Path, out: Path) -> tuple[Path, ...]:
     """Move the draft and the files beside it into place."""
+    moves = {file: out.with_name(file.name) for file in sorted(draft.parent.iterdir())}
+    if not out.exists() and (taken := [target for target in moves.values() if target.exists()]):
+        raise InputError(
+            f"{out.name} comes with a file named {taken[0]}, but one is there already. Choose another name."
+        )
     if out.is_dir():  # A folder cannot be renamed over another.
         out.rename(draft.parent.with_name("replaced"))
-    return tuple(file.replace(out.with_name(file.name)) for file in sorted(draft.parent.iterdir()))
+    return tuple(file.replace(target) for file, target in moves.items())

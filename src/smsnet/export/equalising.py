@@ -1,6 +1,6 @@
 """Rescales a network's channels to one range, without changing what it computes.
 
-Int8 runtimes give a whole tensor one step size, and these networks' channels differ in range a hundredfold, so the
+Int8 runtimes give a whole tensor one step size, and these networks' channels differ widely in range, so the
 small ones would round to nothing. A channel can be divided by any positive number where it is made, if every
 convolution that reads it multiplies it back and nothing between them cares about its scale.
 """

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from smsnet.detection import CELL
 from smsnet.export.equalising import equalise
 from smsnet.export.rounding import round_weights
-from smsnet.export.shaping import reshaped
+from smsnet.export.shaping import fix_positions, reshaped
 from smsnet.heatmaps import PEAK_RADIUS
 from smsnet.model_file import ModelFile
 from smsnet.nn import load_network
+from smsnet.nn.teacher import Teacher
 
 
 class ExportGraph(nn.Module):
@@ -41,6 +42,8 @@ class ExportGraph(nn.Module):
         super().__init__()
         self.spec, self.planar = model.spec, planar
         self.network = reshaped(load_network(model), channels_last=channels_last, for_int8=calibration is not None)
+        if isinstance(self.network, Teacher) and self.network.is_transformer:
+            fix_positions(self.network, model.spec.input_size)
         self.mean = nn.Buffer(255 * torch.tensor(model.spec.mean).view(1, 3, 1, 1))
         self.scale = nn.Buffer(1 / (255 * torch.tensor(model.spec.std).view(1, 3, 1, 1)))
         self.eval().requires_grad_(False)

@@ -21,7 +21,8 @@ def round_weights(network: nn.Module, run: Callable[[Tensor], Tensor], batches: 
 
     def record(conv: nn.Conv2d, inputs: tuple[Tensor]) -> None:
         stride = max(max(inputs[0].shape[2:]) // _PLACES_A_SIDE, 1)
-        patches = F.unfold(inputs[0], conv.kernel_size, conv.dilation, conv.padding, stride)
+        padding = 0 if isinstance(conv.padding, str) else conv.padding
+        patches = F.unfold(inputs[0], conv.kernel_size, conv.dilation, padding, stride)
         patches = patches.transpose(0, 1).reshape(conv.groups, conv.weight[0].numel(), -1)
         patches = F.pad(patches, (0, 0, 0, 1), value=1).double()  # The bias's input is 1.
         moments[conv] = moments[conv] + patches @ patches.mT

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from timm.layers import BatchNormAct2d
@@ -9,7 +10,9 @@ from timm.models._efficientnet_blocks import InvertedResidual, SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from smsnet.geometry import Size
 from smsnet.nn.blocks import WIDTH, ConvNorm, Ghost, MultiDilation, ShuffleGated, SpatialWeighting, interleave, upsample
+from smsnet.nn.teacher import TOKEN_STRIDE, Teacher
 
 HALF = WIDTH // 2
 INT8_MARK = "in_int8"
@@ -37,6 +40,14 @@ def reshaped(network: nn.Module, *, channels_last: bool, for_int8: bool) -> nn.M
             block = _marked(block)
         setattr(network, name, block)
     return network
+
+
+def fix_positions(teacher: Teacher, size: Size) -> None:
+    """Resample a transformer's position embedding to one size now: no converter has the filter that does it."""
+    teacher.backbone.set_input_size(
+        tuple(side // TOKEN_STRIDE * 14 for side in size) if teacher.reduction == 14 else size
+    )
+    teacher.backbone.dynamic_img_size, teacher.backbone.patch_embed.flatten = False, True
 
 
 def _marked(block: nn.Module) -> nn.Module:
@@ -92,7 +103,7 @@ class _Gate(nn.Module):
 class _ShuffleGated(nn.Module):
     def __init__(self, block: ShuffleGated, channels_last: bool, for_int8: bool) -> None:
         super().__init__()
-        self.entry, self.weighting = _entry(for_int8), _side_by_side(list(block.weighting))
+        self.entry, self.weighting = _entry(for_int8), _side_by_side(cast(list, block.weighting))
         self.branch1 = nn.Sequential(block.ghost, block.depthwise1)
         self.branch2 = nn.Sequential(block.pointwise, block.depthwise2)
         self.branch3 = block.depthwise3

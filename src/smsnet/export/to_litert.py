@@ -67,7 +67,7 @@ def _to_int8(content: bytes, calibration: np.ndarray) -> bytes:
 def _sigmoid_inputs(content: bytes) -> set[str]:
     """The names of the tensors that nothing but a sigmoid reads."""
     model = flatbuffer_utils.read_model_from_bytearray(content)
-    (graph,), by_sigmoids, by_others = model.subgraphs, set(), set()
+    (graph,), by_sigmoids, by_others = model.subgraphs, set[int](), set[int]()
     for operator in graph.operators:
         is_sigmoid = flatbuffer_utils.opcode_to_name(model, operator.opcodeIndex) == "LOGISTIC"
         (by_sigmoids if is_sigmoid else by_others).update(operator.inputs)

@@ -27,7 +27,7 @@ class UprightConverter:
         (full_width, full_height), (width, height) = self._stored_size, self._square_size(frame)
         scale = min(full_width / width, full_height / height)
         width, height = max(round(width * scale), 1), max(round(height * scale), 1)
-        image = self._reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
+        image: np.ndarray = self._reformatter.reformat(frame, width, height, "rgb24", threads=1).to_ndarray()
         if (width, height) != self._stored_size:
             top, left = (full_height - height) // 2, (full_width - width) // 2
             image = np.pad(image, ((top, full_height - height - top), (left, full_width - width - left), (0, 0)))

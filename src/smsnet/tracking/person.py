@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smsnet import suppression
 from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.course import Course, rate
 from smsnet.tracking.crops import box_centre, box_size, moved_box
@@ -76,7 +77,7 @@ class Person:
 
     @property
     def confidence(self) -> float:
-        return self.sighting.quality * (self.detection.box_score or 0.0)
+        return float(suppression.confidence(np.asarray(self.detection.box_score), np.asarray(self.sighting.quality)))
 
     def follow(self, image: np.ndarray, seconds: float, jump: np.ndarray) -> None:
         """Moves the joints and the box with the pixels, to where they are expected in this frame."""

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from smsnet.geometry import box_iou
-from smsnet.suppression import SURE_BOX, SURE_POSE
 from smsnet.tracking.matching import strangeness
 from smsnet.tracking.person import Person, Sighting
 
+SURE_BOX, SURE_POSE = 0.5, 0.6
 CLEAR_POSE = 0.72
 """A quality that an empty crop hardly ever reaches."""
 _FAINT_POSE = 0.45
@@ -23,7 +23,7 @@ def is_amiss(person: Person, sighting: Sighting) -> bool:
 def is_still_there(person: Person, sighting: Sighting, time: float) -> bool:
     """The verdict once the detector has run. The longer it has missed someone, the clearer their pose must be."""
     if sighting.box_score is not None:
-        # A little less than a newcomer needs, so that people at the limit do not blink.
+        # Less than a newcomer needs, so that people at the limit do not blink.
         return sighting.box_score >= SURE_BOX or sighting.quality >= SURE_POSE - 0.07
     proven = person.best_box_score >= SURE_BOX
     # An empty spot does not move, and a person in mid-air is hard to read.

@@ -7,7 +7,7 @@ import numpy as np
 
 from smsnet.geometry import box_iou
 from smsnet.poses import SURE, Poses
-from smsnet.suppression import SURE_POSE, holds_a_person
+from smsnet.suppression import is_convincing
 from smsnet.tracking.anatomy import anatomy_of
 from smsnet.tracking.crops import box_size, fitted_box, has_area, lean, turned_crop, within
 from smsnet.tracking.looks import Looks
@@ -61,8 +61,8 @@ class Spotter:
         for sighting, score in zip(sightings, detections[:, 4].tolist(), strict=True):
             sighting.box_score = score
         qualities = np.array([each.quality for each in sightings])
-        real = holds_a_person(detections[:, 4], qualities)
-        clearly_empty = detections[~real & (qualities < SURE_POSE - 0.08)]
+        real = is_convincing(detections[:, 4], qualities, self._estimator.threshold)
+        clearly_empty = detections[~is_convincing(detections[:, 4], qualities + 0.08, self._estimator.threshold)]
         self._dismissed = np.vstack(
             [self._dismissed, np.column_stack([clearly_empty, np.full(len(clearly_empty), time)])]
         )

@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("pictures", type=Path, help="an .npz file of RGB arrays")
     parser.add_argument("model")
     parser.add_argument("--exact", action="store_true")
+    parser.add_argument("--raw", action="store_true")
     options = parser.parse_args()
 
     pictures = list(np.load(options.pictures).values())
@@ -24,7 +25,7 @@ def main() -> None:
 
     def start_pass() -> Calls:
         if options.job == "track":
-            return (len(frame.poses) for frame in estimator.track(pictures))
+            return (len(frame.poses) for frame in estimator.track(pictures, smooth=not options.raw))
         if options.job == "detect":
             return (len(estimator(rgb)) for rgb in pictures)
         boxes = json.loads(options.pictures.with_suffix(".json").read_text())

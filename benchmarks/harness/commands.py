@@ -23,5 +23,5 @@ def worker_command(contender: Contender, pictures: Path, cache: Path) -> list[st
     if model == "huge":
         model = write_huge(pictures.with_name("huge.safetensors"))
     job = SMSNET_JOBS[contender.scene]
-    exact = ["--exact"] if contender.exact else []
-    return [sys.executable, SCRIPTS / "smsnet_worker.py", job, pictures, model, *exact]
+    options = [f"--{contender.option}"] if contender.option else []
+    return [sys.executable, SCRIPTS / "smsnet_worker.py", job, pictures, model, *options]

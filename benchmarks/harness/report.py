@@ -12,8 +12,9 @@ SCENE_NAMES = {
 }
 METHOD = """\
 Ours is timed through the public API, crops and joint decoding included; `exact` turns the shortcuts
-off. MediaPipe is timed whole. The other peers are timed as bare networks. Reading files is left out
-for all. A time is the mean over the inputs, each turn counted at its median over the passes."""
+off, and `raw` runs the pose network on every frame. MediaPipe is timed whole. The other peers are
+timed as bare networks. Reading files is left out for all.
+A time is the mean over the inputs, each turn counted at its median over the passes."""
 
 
 def markdown_table(header: list[str], lines: list[list[str]]) -> str:

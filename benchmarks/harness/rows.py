@@ -14,11 +14,12 @@ class Contender:
     scene: Scene
     model: str
     runtime: str = SMSNET
-    exact: bool = False
+    option: str = ""
+    """Ours only: "exact", or "raw" for video without smoothing."""
 
     def __str__(self) -> str:
         if self.runtime == SMSNET:
-            return f"{self.model}, exact" if self.exact else self.model
+            return f"{self.model}, {self.option}" if self.option else self.model
         return self.model if self.runtime == MEDIAPIPE else f"{self.model}, {self.runtime}"
 
 
@@ -39,21 +40,20 @@ class Row:
 
 
 LARGE = Contender("person", "large")
-LARGE_EXACT = Contender("person", "large", exact=True)
-# Its stacks are copies of large's, so leaving early would flatter it.
-HUGE_EXACT = Contender("person", "huge", exact=True)
+LARGE_EXACT = Contender("person", "large", option="exact")
 
 ROWS = (
     Row("large", LARGE, "Lite-HRNet-18", least=0.6, goal=0.5),
-    Row("huge", HUGE_EXACT, "Lite-HRNet-30", least=0.6, goal=0.5),
+    Row("huge", Contender("person", "huge"), "Lite-HRNet-30", least=0.6, goal=0.5),
     Row("rtmpose", LARGE, "RTMPose-t", (ONNX_RUNTIME,), least=0.8, goal=0.5),
     Row("video", Contender("video", "large"), "MediaPipe Pose", (MEDIAPIPE,), least=0.5, goal=0.33),
     Row("photo", Contender("photo", "large"), "YOLO11n-pose", least=0.9, goal=0.5),
     Row("large", LARGE, "Lite-HRNet-18", (ONNX_RUNTIME,), least=0.75),
     Row("rtmpose", LARGE, "RTMPose-t", (OPENVINO_FP32,)),
     Row("rtmpose", LARGE, "RTMPose-t", (OPENVINO_BF16,)),
+    Row("video", Contender("video", "large", option="raw"), "MediaPipe Pose", (MEDIAPIPE,)),
     Row("crowd", Contender("crowd", "large"), "YOLO11n-pose"),
     Row("exact", LARGE_EXACT, "Lite-HRNet-18"),
     Row("exact", LARGE_EXACT, "RTMPose-t", (ONNX_RUNTIME,)),
-    Row("exact", Contender("video", "large", exact=True), "MediaPipe Pose", (MEDIAPIPE,)),
+    Row("exact", Contender("video", "large", option="exact"), "MediaPipe Pose", (MEDIAPIPE,)),
 )

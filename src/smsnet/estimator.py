@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from smsnet.frames import Frame
 
 DEFAULT_THRESHOLD = 0.3
+DEFAULT_MAX_PEOPLE = 100
 CROPS_AT_ONCE = 64
 
 
@@ -60,7 +61,7 @@ class PoseEstimator:
         *,
         detector: ModelSource = "detector",
         threshold: float = DEFAULT_THRESHOLD,
-        max_people: int = 100,
+        max_people: int = DEFAULT_MAX_PEOPLE,
         flip: bool = False,
         exact: bool = False,
         backend: str = "auto",

@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -56,6 +57,16 @@ def test_threads_that_share_an_estimator_get_the_results_of_one(astronaut):
         together = [poses.keypoints for poses in pool.map(shared, photos * 2)]
     np.testing.assert_equal(together[:4], alone)
     np.testing.assert_equal(together[:12], together[12:])
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_an_estimator_that_has_run_works_in_a_forked_process(astronaut):
+    estimator, boxes = PoseEstimator("tiny", threads=2), [BOX] * 4
+    estimator(astronaut, boxes)
+    child = multiprocessing.get_context("fork").Process(target=estimator, args=(astronaut, boxes), daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_many_boxes_keep_their_order(astronaut):

@@ -12,7 +12,7 @@ from smsnet.demo.graphs import Graph, detector_graph, pose_graphs
 from smsnet.demo.runtime import runtime_files
 from smsnet.drawing import PERSON_COLOURS, SIDE_COLOURS
 from smsnet.errors import InputError
-from smsnet.estimator import DEFAULT_THRESHOLD
+from smsnet.estimator import DEFAULT_MAX_PEOPLE, DEFAULT_THRESHOLD
 from smsnet.files import atomic_path
 from smsnet.formats.results import FORMAT_VERSION
 from smsnet.media.example import EXAMPLE_PHOTO
@@ -23,7 +23,7 @@ Site = dict[str, bytes]
 """Contents by relative path."""
 
 PAGE = Path(__file__).parent / "page"
-MAX_PEOPLE = 100
+
 CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; worker-src 'self' blob:; connect-src 'self'; "
     "style-src 'self'; img-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'"
@@ -59,10 +59,10 @@ def page_rules() -> dict[str, float]:
         "boxMargin": geometry.BOX_MARGIN,
         "sideMultiple": SIDE_MULTIPLE["detector"],
         "threshold": DEFAULT_THRESHOLD,
-        "maxPeople": MAX_PEOPLE,
+        "maxPeople": DEFAULT_MAX_PEOPLE,
         "mostOverlap": detection.MOST_OVERLAP,
-        "sureBox": suppression.SURE_BOX,
-        "surePose": suppression.SURE_POSE,
+        "certainBox": suppression.CERTAIN_BOX,
+        "leastConfidence": suppression.LEAST_CONFIDENCE,
         "samePose": suppression.SAME_POSE,
         "sureJoint": SURE,
     }

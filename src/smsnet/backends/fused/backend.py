@@ -1,5 +1,6 @@
 """The engine behind the backends' interface."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +18,8 @@ class FusedBackend:
         self.spec, self._name = model.spec, model.name
         # The exact engine also takes over from the 16-bit one for a picture that overflows it.
         self._engines = [Engine(model, exact=setting) for setting in (False, True)[exact:]]
-        self._pool = ThreadPoolExecutor(threads, "smsnet") if threads > 1 else None
+        self._threads = threads
+        self._pools: dict[int, ThreadPoolExecutor] = {}
         self._engines[0].plan(self.spec.input_size)
 
     def maps(self, images: np.ndarray) -> np.ndarray:
@@ -44,7 +46,11 @@ class FusedBackend:
         return self._read(crop, averaged)
 
     def _each(self, images: np.ndarray, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return np.array(list((self._pool.map if self._pool and len(images) > 1 else map)(work, images)))
+        if self._threads == 1 or len(images) == 1:
+            return np.array([work(image) for image in images])
+        # A pool for each process, because one that was copied by a fork waits for threads that it no longer has.
+        pool = self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self._threads, "smsnet"))
+        return np.array(list(pool.map(work, images)))
 
     def _read(self, image: np.ndarray, read: Callable[[Pass], np.ndarray]) -> np.ndarray:
         for engine in self._engines:

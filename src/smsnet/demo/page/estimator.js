@@ -7,8 +7,9 @@ export async function confirm(network, picture, detections, rules) {
   const people = [];
   for (const detection of detections) {
     const pose = await locate(network, picture, detection.box, rules);
-    if (detection.boxScore >= rules.sureBox || pose.poseScore >= rules.surePose) {
-      people.push({ ...detection, ...pose, confidence: pose.poseScore * detection.boxScore });
+    const confidence = Math.sqrt(detection.boxScore) * pose.poseScore;
+    if (detection.boxScore >= rules.certainBox || confidence >= rules.leastConfidence) {
+      people.push({ ...detection, ...pose, confidence });
     }
   }
   return distinctPeople(people, network.skeleton.sigmas, rules);

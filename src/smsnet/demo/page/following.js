@@ -3,6 +3,7 @@
 import { clipBox, hasArea, overlap } from "./geometry.js";
 
 // A clip can wait for the detector; a camera cannot.
+const MISSED_BOX_SCORE = 0.4; // so that someone whom the detector misses stays only with a clear pose
 const SECONDS_BETWEEN_DETECTIONS = { live: 1, clip: 0.25 };
 const SAME_PERSON_OVERLAP = 0.3;
 // A pose that falls to this share of its score at the last detection has slipped off its person.
@@ -41,7 +42,7 @@ export class Follower {
     for (const { detection, person, shared } of pairs.sort((a, b) => b.shared - a.shared)) {
       if (shared >= SAME_PERSON_OVERLAP && !detection.id && missed.delete(person)) detection.id = person.id;
     }
-    return [...detections, ...[...missed].map((person) => ({ ...person, boxScore: this.rules.threshold }))];
+    return [...detections, ...[...missed].map((person) => ({ ...person, boxScore: MISSED_BOX_SCORE }))];
   }
 
   /** The detected box, with each edge moved as far as the outermost joint has. A still person keeps their crop. */

@@ -23,12 +23,15 @@ class _Notice(event.Listener):
         pass
 
 
+_notice = _Notice()
+
+
 def compile_entry(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> Callable[..., Any]:
     """The function for these types, from Numba's cache on disk or else compiled now. It runs without the GIL."""
     entry: Any = njit(nogil=True, **JIT_OPTIONS)(function)
     with suppress(RuntimeError):  # raised if no folder can be written to; each process then compiles
         entry.enable_caching()
-    with event.install_listener("numba:compile", _Notice()):
+    with event.install_listener("numba:compile", _notice):
         entry.compile(argument_types)
     entry.disable_compile()
     return entry

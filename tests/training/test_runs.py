@@ -114,6 +114,11 @@ def test_a_broken_photo_stops_the_run_before_it_writes(plan_for, make_dots, tmp_
     assert not (tmp_path / "run").exists()
 
 
+def test_a_backbone_that_does_not_fit_is_refused(plan_for, tmp_path):
+    with pytest.raises(InputError, match="does not fit"):
+        train(plan_for(backbone="swin_tiny_patch4_window7_224"), tmp_path, CPU)
+
+
 def test_a_time_budget_ends_the_run(plan_for, tmp_path):
     slow = Listener(on_step=lambda *_: time.sleep(0.2))
     state = train(plan_for(steps=10_000, minutes=0.005), tmp_path, CPU, slow)

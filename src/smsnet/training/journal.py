@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from smsnet.errors import SmsnetError
+from smsnet.errors import InputError, SmsnetError
 from smsnet.model_file import ModelFile
 from smsnet.nn.storage import weights_of
 from smsnet.training.folder import RunFolder, RunState
@@ -65,7 +65,14 @@ class Journal:
             self._losses.clear()
 
     def validate(self, state: RunState, label: str) -> None:
-        self._consider(self._score(state), state, label)
+        try:
+            score = self._score(state)
+        except InputError as error:
+            # The same photos passed at the start, so the fault is most likely an output that overflows.
+            raise SmsnetError(
+                f"Validation failed at step {state.step:,}, perhaps from too high a --lr: {error}"
+            ) from None
+        self._consider(score, state, label)
 
     def finish(self, state: RunState) -> None:
         assert state.kept is not None

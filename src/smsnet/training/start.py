@@ -62,6 +62,8 @@ def start_network(recipe: Recipe, mixture: Mixture, source: ModelFile | None, re
         spec.kind, spec.architecture, pretrained=recipe.pretrained and not (source or resuming)
     )
     spec = replace(spec, architecture=network.architecture, blocks=trace_blocks(network))
+    if not spec.blocks:
+        _check_that_it_runs(network, spec)
     fresh = _carry_over(source, network, spec) if source else ()
     _freeze(network, recipe, source, has_fresh_heads=bool(fresh))
     return Start(network, spec, source, fresh)
@@ -84,6 +86,16 @@ def _spec(recipe: Recipe, mixture: Mixture, source: ModelFile | None) -> ModelSp
     size = recipe.input_size or (MPII_CROP if mixture.sets[0].format == "mpii" else COCO_CROP)
     spec = ModelSpec(recipe.kind, architecture, size, mixture.skeleton)
     return replace(spec, mean=source.spec.mean, std=source.spec.std) if source else spec
+
+
+def _check_that_it_runs(network: nn.Module, spec: ModelSpec) -> None:
+    """Some of timm's models take only one size, or give their channels last."""
+    try:
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, 3, *spec.input_size))
+    except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+        cause, backbone = " ".join(str(error).split())[:200], spec.architecture["backbone"]
+        raise InputError(f"The backbone {backbone} does not fit this network and input size ({cause}).") from None
 
 
 def _carry_over(source: ModelFile, network: Any, spec: ModelSpec) -> tuple[int, ...]:

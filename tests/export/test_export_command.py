@@ -74,7 +74,7 @@ def test_a_mismatch_is_an_error_and_keeps_the_older_file(onnx_files, tmp_path, m
     assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
 
 
-@pytest.mark.parametrize(("model", "precision"), [("tiny", "fp32"), ("detector", "fp16")])
+@pytest.mark.parametrize(("model", "precision"), [("small", "fp32"), ("detector", "fp16")])
 def test_ncnn(tmp_path, model, precision):
     pytest.importorskip("pnnx")
     export = export_model(model, tmp_path / "my model-1.param", precision=precision)

@@ -16,7 +16,7 @@ from smsnet.export.rounding import round_weights
 from smsnet.export.shaping import fix_positions, reshaped
 from smsnet.heatmaps import PEAK_RADIUS
 from smsnet.model_file import ModelFile
-from smsnet.nn import load_network
+from smsnet.nn import SMSNet, load_network
 from smsnet.nn.teacher import Teacher
 
 
@@ -42,6 +42,9 @@ class ExportGraph(nn.Module):
         super().__init__()
         self.spec, self.planar = model.spec, planar
         self.network = reshaped(load_network(model), channels_last=channels_last, for_int8=calibration is not None)
+        if isinstance(self.network, SMSNet):
+            for stack in list(self.network.stacks)[:-1]:
+                stack.heatmaps = nn.Identity()  # Only the last is read, and pnnx crashes on a layer that nothing reads.
         if isinstance(self.network, Teacher) and self.network.is_transformer:
             fix_positions(self.network, model.spec.input_size)
         self.mean = nn.Buffer(255 * torch.tensor(model.spec.mean).view(1, 3, 1, 1))

@@ -146,6 +146,15 @@ def test_added_stacks_train_on_frozen_ones(plan_for, make_dots, tmp_path):
     assert moved == {"1"}
 
 
+def test_an_unfamiliar_subject_is_learned_at_a_higher_rate_unless_one_is_given(plan_for, tmp_path):
+    rates = []
+    for out, changes in (("default", {}), ("given", {"learning_rate": 3e-4})):
+        train(plan_for(start_from="tiny", steps=1, head_crops=0, warmup_steps=0, **changes), tmp_path / out, CPU)
+        curves = EventAccumulator(str(tmp_path / out / "tensorboard")).Reload()
+        rates.append(curves.Scalars("train/learning_rate")[0].value)
+    assert rates == pytest.approx([1.5e-3, 3e-4])
+
+
 def test_a_trained_start_is_given_up_only_for_a_clear_gain():
     random = np.random.default_rng(0)
     people, luck = random.uniform(0.4, 0.9, 40), random.normal(0, 0.05, 40)

@@ -118,13 +118,16 @@ class _Run:
         state, recipe = self.state, self.recipe
         backward = choose_backward(self.start, recipe, self.optimiser, self.share, self.machine, self.resources)
         stream = batches(self.samples, self._requests(), self.threads, self.workers)
+        boost = recipe.unfamiliar_rate if state.first and state.first.is_poor else 1
+        if boost != 1:
+            self.listener.say(f"The subject is new to the model, so the learning rate is {boost:g} times the usual.")
         began, skipped_in_a_row = time.monotonic() - state.seconds, 0
         for pixels, targets in self.resources.enter_context(closing(stream)):
             # Stochastic depth draws from PyTorch's generator, which thus needs no place in the checkpoint.
             torch.manual_seed(hash((recipe.seed, state.step, self.team.process_index)))
             loss = float(backward(pixels, targets))
             loss, state.seconds, stopping = self._agree(loss, time.monotonic() - began, stop.is_set())
-            rate_factor = recipe.rate_factor(state.step, state.progress)
+            rate_factor = boost * recipe.rate_factor(state.step, state.progress)
             skipped_in_a_row = 0 if self.optimiser.step(rate_factor) else skipped_in_a_row + 1
             if skipped_in_a_row > MOST_SKIPPED_IN_A_ROW:
                 raise diverged(state)

@@ -62,6 +62,7 @@ class Recipe(_Settings):
 
     learning_rate: Positive = 6e-3
     backbone_rate: Positive = 1 / 3
+    unfamiliar_rate: Positive = 1
     weight_decay: Annotated[float, Field(ge=0)] = 0.03
     beta2: Annotated[float, Field(gt=0, lt=1)] = 0.99
     clip: Positive | None = 5
@@ -138,6 +139,7 @@ RECIPES = {
         epochs=10,
         least_steps=400,
         learning_rate=3e-4,
+        unfamiliar_rate=5,
         weight_decay=0,
         warmup_steps=30,
         freeze_norms=True,
@@ -212,6 +214,8 @@ def changed(recipe: Recipe, changes: Changes, source: str = "") -> Recipe:
     known, fields = list(recipe.flattened()), recipe.model_dump()
     if "epochs" in changes:
         fields["least_steps"] = 0
+    if "learning_rate" in changes:
+        fields["unfamiliar_rate"] = 1
     for name, value in changes.items():
         if name not in known:
             nearest = difflib.get_close_matches(name, known, 1, 0.5)

@@ -15,6 +15,8 @@ from smsnet.model_file import ModelFile
 CLEAR_GAP = 2.0
 """Standard errors by which two models must differ before the difference is believed."""
 LEAST_BOX_SCORE = 0.05
+POOR = {"OKS": 55, "box AP": 15}
+"""The shipped models score above these on people, even under another skeleton."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Score:
     @property
     def value(self) -> float:
         return self.metrics[self.name] or 0.0
+
+    @property
+    def is_poor(self) -> bool:
+        return any((self.metrics[name] or 0) < least for name, least in POOR.items() if name in self.metrics)
 
     def clearly_beats(self, other: "Score") -> bool:
         """Whether it is ahead by more than the luck of which people happen to be in the validation set."""

@@ -110,7 +110,7 @@ def test_accuracy_on_real_photos(shared, run_smsnet, boxes, least):
     assert json.loads(run_smsnet("eval", shared / "data/coco-dev", "--boxes", boxes, "--json").stdout)["AP"] >= least
 
 
-def test_the_mpii_model_finds_the_top_of_the_head(astronaut):
-    poses = PoseEstimator("mpii")(astronaut)
-    assert poses.keypoints.shape == (1, 16, 2)
-    assert np.hypot(*poses.keypoints[0, poses.skeleton.find("head_top")] - (228, 30)) < 25
+def test_the_mpii_model_scores_all_sixteen_joints_on_real_photos(shared, run_smsnet):
+    figures = json.loads(run_smsnet("eval", shared / "data/mpii", "--model", "mpii", "--json").stdout)
+    assert len(figures["joints"]) == 16
+    assert figures["PCKh@0.5"] >= 83

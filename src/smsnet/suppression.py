@@ -5,8 +5,6 @@ import numpy as np
 from smsnet.geometry import box_areas, oks
 from smsnet.poses import Poses
 
-SURE_BOX = 0.5
-SURE_POSE = 0.6
 SAME_POSE = 0.75
 CERTAIN_BOX = 0.7
 LEAST_CONFIDENCE = 0.38
@@ -18,14 +16,9 @@ def confidence(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
 
 
 def is_convincing(box_scores: np.ndarray, pose_scores: np.ndarray, threshold: float) -> np.ndarray:
-    """A mask of the detections in a photo that hold a person. A low box `threshold` lowers this bar too."""
+    """A mask of the detections that hold a person. A low box `threshold` lowers this bar too."""
     least = min(LEAST_CONFIDENCE, CERTAIN_BOX * threshold**0.5)
     return (box_scores >= CERTAIN_BOX) | (confidence(box_scores, pose_scores) >= least)
-
-
-def holds_a_person(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
-    """A mask: a doubtful box counts only if a clear pose was found in it."""
-    return (box_scores >= SURE_BOX) | (pose_scores >= SURE_POSE)
 
 
 def distinct_people(poses: Poses, same: float = SAME_POSE) -> list[int]:

@@ -9,6 +9,7 @@ from smsnet.model_file import SIDE_MULTIPLE
 
 CELL = 8
 MOST_OVERLAP = 0.6
+SAMPLES = 4
 
 
 def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
@@ -26,12 +27,9 @@ def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: in
 
 
 def _resized(rgb: np.ndarray, size: tuple[int, int], exact: bool) -> np.ndarray:
-    """Unless `exact`, a new pixel averages a few samples instead of all that it covers, which is far quicker."""
-    if not exact:
-        if rgb.shape[1] <= 2 * size[0]:
-            return cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
-        samples = 2 if rgb.shape[1] <= 4 * size[0] else 4
-        rgb = cv2.resize(rgb, (samples * size[0], samples * size[1]), interpolation=cv2.INTER_LINEAR)
+    """Unless `exact`, a pixel that covers many of a large picture's is the mean of a few samples, which is quicker."""
+    if not exact and rgb.shape[1] > SAMPLES * size[0]:
+        rgb = cv2.resize(rgb, (SAMPLES * size[0], SAMPLES * size[1]), interpolation=cv2.INTER_LINEAR)
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
 
 

@@ -2,6 +2,7 @@ import json
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 
@@ -18,6 +19,12 @@ def test_the_astronaut_is_found_and_her_legs_are_not_invented(estimator, astrona
     assert np.hypot(*poses.keypoints[0, poses.skeleton.find("nose")] - (224, 125)) < 10
     assert poses.scores[0, :7].min() > 0.5
     assert poses.scores[0, 15:].max() < SURE
+
+
+def test_a_large_photo_gives_the_same_person_as_a_small_one(estimator, astronaut):
+    large = estimator(cv2.resize(astronaut, (3000, 3000)))
+    assert len(large) == 1
+    np.testing.assert_allclose(large.keypoints[0, :7] * 512 / 3000, estimator(astronaut).keypoints[0, :7], atol=3)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 5000, 3), (700, 2), (480, 640, 3)])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from smsnet import InputError, PoseEstimator
+from smsnet.geometry import crop_transforms
 from smsnet.media.photos import read_photo
 from smsnet.poses import SURE
 
@@ -103,7 +104,11 @@ def test_shipped_weights_give_the_recorded_results(shared, model, stacks):
         np.testing.assert_allclose(poses.keypoints[0], joints[:, :2], atol=0.02)
         np.testing.assert_allclose(poses.scores[0], scores, atol=0.003)
         np.testing.assert_allclose(exact.detect(rgb), case["detections"], atol=0.02)
-        assert np.abs(default(rgb, [case["box"]]).keypoints[0] - joints[:, :2])[scores > SURE].max() < 1
+        # Where two cells nearly tie for the peak, 16 bits may pick the other, and so another window around it.
+        moves = np.abs(default(rgb, [case["box"]]).keypoints[0] - joints[:, :2])[scores > SURE]
+        cell = 4 * crop_transforms(np.array([case["box"]]), (256, 192))[0, 0, 0]
+        assert np.median(moves) < 0.02 * cell
+        assert moves.max() < cell
 
 
 def test_photos_of_nobody_are_almost_all_empty(shared, estimator):

@@ -70,7 +70,7 @@ def test_the_detector_sees_and_finds_what_pythons_does(javascript, vector):
         return seen.maps
 
     detector = SimpleNamespace(spec=SimpleNamespace(input_size=vector["size"]), maps=maps)
-    expected = detect_people(detector, rgb, RULES["threshold"], RULES["maxPeople"])
+    expected = detect_people(detector, rgb, RULES["threshold"], RULES["maxPeople"], exact=True)
     body = """let seen;
         const run = (rgb, size) => ((seen = [[...rgb], size]), cells);
         return [await detectPeople({inputSize, run}, picture, rules), ...seen]"""

@@ -20,8 +20,9 @@ from smsnet.backends.fused.kernels.processor import LANES
 F16, F32, I16, I32, I64 = ir.HalfType(), ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
 JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-kernel: Any = njit(**JIT_OPTIONS | {"no_cpython_wrapper": True})
-inlined: Any = njit(**JIT_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True})
+_INNER_OPTIONS: dict[str, Any] = {**JIT_OPTIONS, "no_cpython_wrapper": True}
+kernel: Any = njit(**_INNER_OPTIONS)
+inlined: Any = njit(forceinline=True, **_INNER_OPTIONS)
 
 
 def _operator(integer: str, floating: str = "", *, swapped: bool = False) -> Callable[["Value", Any], "Value"]:
@@ -218,7 +219,8 @@ def _llvm_type(kind: types.Type) -> ir.Type:
 
 def _wrap(builder: ir.IRBuilder, kind: Any, raw: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
-        return tuple(_wrap(builder, part, builder.extract_value(raw, i)) for i, part in enumerate(kind.types))
+        parts: Any = kind
+        return tuple(_wrap(builder, part, builder.extract_value(raw, i)) for i, part in enumerate(parts))
     if isinstance(kind, types.CPointer):
         return Pointer(builder, raw, kind)
     if isinstance(kind, types.Integer):

@@ -69,7 +69,7 @@ class Layout:
         self._free: defaultdict[int, list[int]] = defaultdict(list)
         # Kernels read a few values before a plane, so nothing starts at 0.
         self._planes_end = self._scratch_end = self._most_scratch = ALIGNMENT
-        self._most_tiles = self._most_channels = 1
+        self._most_tiles = self._most_factors = 1
 
     def plane(self, pixels: int) -> Plane:
         """The plane that was freed last, which is the likeliest to be in the cache."""
@@ -95,6 +95,9 @@ class Layout:
     def reserve_tiles(self, size: int) -> None:
         self._most_tiles = max(self._most_tiles, size)
 
+    def reserve_factors(self, size: int) -> None:
+        self._most_factors = max(self._most_factors, size)
+
     def table(self, numbers: Iterable[int] | np.ndarray) -> int:
         self._tables.append(np.asarray(numbers, np.int32).ravel())
         self._table_size += self._tables[-1].size
@@ -105,13 +108,13 @@ class Layout:
 
     def channel_table(self, rows: list[tuple[float, ...]]) -> int:
         """A table of `channel_row`s."""
-        self._most_channels = max(self._most_channels, len(rows))
+        self.reserve_factors(1 + TERMS * len(rows))
         values = np.array(rows)
         gains = values[:, TERMS:].astype(np.float32).view(np.int32)
         return self.table(np.hstack([values[:, :TERMS].astype(np.int32), gains]))
 
     def needs(self) -> Needs:
-        return Needs(self._planes_end, self._most_scratch, self._most_tiles, 1 + TERMS * self._most_channels)
+        return Needs(self._planes_end, self._most_scratch, self._most_tiles, self._most_factors)
 
     def tables(self) -> np.ndarray:
         rows = np.zeros((len(self.steps), steps.ROW_LENGTH), np.int32)

@@ -1,19 +1,30 @@
 """Each operation of a network as steps. Shuffles, gates, sums and nearest up-sampling only edit channel tables."""
 
 import math
+from typing import NamedTuple
 
 from smsnet.backends.fused import steps
-from smsnet.backends.fused.kernels import activations
+from smsnet.backends.fused.kernels import activations, eight_bit
 from smsnet.backends.fused.kernels.depthwise import BACKBONE_STENCILS, rectangle
 from smsnet.backends.fused.kernels.memory import ABSENT, pitch_of
 from smsnet.backends.fused.kernels.pointwise import STEM_INPUTS
-from smsnet.backends.fused.kernels.processor import GROUP, LANES, TILE
+from smsnet.backends.fused.kernels.processor import GROUP, HAS_VNNI, LANES, TILE
 from smsnet.backends.fused.layout import Channel, Layout, Tensor, channel_row
 from smsnet.backends.fused.weights import Layer, Weights
 from smsnet.geometry import Size
 
 CACHED_VALUES = 5000
 """What a kernel may expect to find still in the first-level cache, in four-byte values."""
+
+
+class Expansion(NamedTuple):
+    """A 1x1 convolution of what is in the tiles, which the depthwise convolution after it runs."""
+
+    channels: int
+    rows: int
+    outputs: int
+    weights: int
+    activation: int
 
 
 class NoKernelError(Exception):
@@ -74,20 +85,25 @@ class Operations:
         self._read(x, layer, activation, self.layout.address_table(y.channels), count, into_planes=True)
         return Tensor(y.channels[:count], x.size)
 
-    def pointwise_to_scratch(self, x: Tensor, layer: Layer, activation: int, *, pool: bool = False) -> range:
+    def pointwise_to_scratch(
+        self, x: Tensor, layer: Layer, activation: int, *, pool: bool = False, is_output: bool = False
+    ) -> range:
         count = self.weights.outputs(layer)
         addresses = self.layout.scratch(count + -count % GROUP, x.pixels)
-        self._read(x, layer, activation, self.layout.table(addresses), count, pool=pool)
+        self._read(x, layer, activation, self.layout.table(addresses), count, pool=pool, is_output=is_output)
         return addresses[:count]
 
-    def patches(self, size: Size) -> Size:
-        lines = self.layout.scratch(9, size[1])
-        self.layout.reserve_tiles((STEM_INPUTS + 1) // self._channels_a_row * pitch_of(size[0] * size[1] // 4))
+    def stem(self, size: Size, layer: Layer, activation: int) -> tuple[Size, Expansion]:
+        lines, count = self.layout.scratch(9, size[1]), self.weights.outputs(layer)
+        rows = (STEM_INPUTS + 1) // self._channels_a_row
+        self.layout.reserve_tiles(rows * pitch_of(size[0] * size[1] // 4))
         self._emit(steps.Patches(*size, self.weights.normalisation(), lines[0]))
-        return _halved(size)
+        return _halved(size), Expansion(STEM_INPUTS + 1, rows, count, self.weights.stem(layer, count), activation)
 
-    def fill_tiles(self, x: Tensor) -> None:
-        self._read(x, None, activations.NONE, 0, 0)
+    def expansion(self, x: Tensor, layer: Layer, activation: int) -> Expansion:
+        step, count = self._read(x, layer, activations.NONE, 0, 0), self.weights.outputs(layer)
+        weights = self._weights_for(step.input_count, step.rows, layer, len(x.channels), count)
+        return Expansion(step.input_count, step.rows, count, weights, activation)
 
     def depthwise(
         self,
@@ -96,18 +112,18 @@ class Operations:
         kernel: tuple[int, int],
         stride: int,
         activation: int,
-        expansion: tuple[int, int, int, int] | None = None,
+        expansion: Expansion | None = None,
     ) -> Tensor:
-        """With `expansion` (inputs, outputs, weights, activation), the input is that 1x1 convolution of the tiles."""
         require(max(kernel) <= 5 and rectangle(*kernel, stride) in BACKBONE_STENCILS, f"a {kernel} depthwise kernel")
-        inputs, count, expand_weights, expand_activation = expansion or (0, len(x.channels), 0, 0)
+        inputs, rows, count, expand_weights, expand_activation = expansion or (0, 0, len(x.channels), 0, 0)
         table = ABSENT if expansion else self.layout.channel_table(self._rows(x.channels))
         y = self.layout.tensor(count, x.size if stride == 1 else _halved(x.size))
         self._emit(
             steps.Depthwise(
                 *x.size,
                 inputs=table,
-                tile_channels=inputs + inputs % 2,
+                tile_channels=inputs,
+                tile_rows=rows,
                 expand_weights=expand_weights,
                 expand_activation=expand_activation,
                 spare=self.layout.table(self.layout.scratch(GROUP, x.pixels)),
@@ -169,8 +185,9 @@ class Operations:
         attention = layout.scratch(count + -count % GROUP, small)
         reading = layout.steps[-1]
         assert isinstance(reading, steps.Pointwise)
-        halved_weights = weights.pointwise(part("attention.0"), half, count, 0.5)
-        self._emit(steps.Attention(small, reading.pooled, half, halved_weights, layout.table(attention), count))
+        tiles = reading.input_count, reading.rows
+        matrix = self._weights_for(*tiles, part("attention.0"), half, count, pooled=True)
+        self._emit(steps.Attention(small, reading.pooled, *tiles, matrix, layout.table(attention), count))
         y, cheap = layout.tensor(count, x.size), layout.scratch(batch, x.pixels)
         gated = layout.scratch(batch, x.pixels) if x.size[1] % LANES else cheap  # in place where rows allow it
         self._emit(
@@ -196,36 +213,51 @@ class Operations:
     def _read(
         self,
         x: Tensor,
-        layer: Layer | None,
+        layer: Layer,
         activation: int,
         outputs: int,
         count: int,
         *,
         into_planes: bool = False,
         pool: bool = False,
-    ) -> None:
-        table = self._rows(x.channels + x.channels[: len(x.channels) % 2])
-        rows, width = len(table) // self._channels_a_row, x.size[1]
+        is_output: bool = False,
+    ) -> steps.Pointwise:
+        """With a `count` of 0 it only fills the tiles."""
+        # In bytes, the first 1x1 would err as much as all the others together, and the last one's errors go undamped.
+        is_first = not any(isinstance(step, steps.Pointwise) for step in self.layout.steps)
+        in_bytes = HAS_VNNI and self._channels_a_row > 1 and not (is_first or is_output)
+        channels_a_row = eight_bit.CHANNELS_A_ROW if in_bytes else self._channels_a_row
+        table = self._rows(x.channels + x.channels[:1] * (-len(x.channels) % max(channels_a_row, 2)))
+        rows, width = len(table) // channels_a_row, x.size[1]
         is_upsampled = any(channel.small for channel in x.channels)
         unit = math.lcm(TILE, 4 * LANES, 2 * width if pool or is_upsampled else 1)
-        band = min(max(CACHED_VALUES // (rows * unit), 1) * unit, x.pixels) if layer else x.pixels
+        band = min(max(CACHED_VALUES // (rows * unit), 1) * unit, x.pixels) if count else x.pixels
         tiles_end = rows * pitch_of(band)
         self.layout.reserve_tiles(tiles_end + pool * rows * pitch_of(x.pixels // 4))
-        self._emit(
-            steps.Pointwise(
-                *x.size,
-                inputs=self.layout.channel_table(table),
-                input_count=len(table),
-                row_length=width if is_upsampled else 2 * LANES,
-                band=band,
-                weights=self.weights.pointwise(layer, len(x.channels), count) if layer else 0,
-                activation=activation,
-                outputs=outputs,
-                output_count=count,
-                into_planes=into_planes,
-                pooled=tiles_end if pool else 0,
-            )
+        step = steps.Pointwise(
+            *x.size,
+            inputs=self.layout.channel_table(table),
+            input_count=len(table),
+            rows=rows,
+            row_length=width if is_upsampled else 2 * LANES,
+            band=band,
+            weights=self._weights_for(len(table), rows, layer, len(x.channels), count) if count else 0,
+            activation=activation,
+            outputs=outputs,
+            output_count=count,
+            into_planes=into_planes,
+            pooled=tiles_end if pool else 0,
         )
+        self._emit(step)
+        return step
+
+    def _weights_for(
+        self, tile_channels: int, rows: int, layer: Layer, inputs: int, outputs: int, *, pooled: bool = False
+    ) -> int:
+        in_bytes = tile_channels == eight_bit.CHANNELS_A_ROW * rows
+        if in_bytes:
+            self.layout.reserve_factors(eight_bit.factors_needed(tile_channels, outputs))
+        return self.weights.pointwise(layer, inputs, outputs, in_bytes=in_bytes, pooled=pooled)
 
     def _resize(self, x: Tensor, operation: int, size: Size) -> Tensor:
         inputs = self.layout.channel_table(self._rows(self.settle(x).channels))

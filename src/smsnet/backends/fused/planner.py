@@ -8,9 +8,8 @@ import numpy as np
 
 from smsnet.backends.fused import steps
 from smsnet.backends.fused.kernels import activations
-from smsnet.backends.fused.kernels.pointwise import STEM_INPUTS
 from smsnet.backends.fused.layout import Needs, Tensor
-from smsnet.backends.fused.operations import Operations, require
+from smsnet.backends.fused.operations import Expansion, Operations, require
 from smsnet.backends.fused.weights import Layer, Weights
 from smsnet.geometry import Size
 from smsnet.model_file import ModelSpec
@@ -64,7 +63,7 @@ class _Planner:
             "silu": activations.SILU if exact else activations.ROUGH_SILU,
         }
         self._values: dict[int, Tensor] = {}
-        self._expansions: dict[int, tuple[int, int, int, int]] = {}
+        self._expansions: dict[int, Expansion] = {}
         self._readers: defaultdict[int, list[int]] = defaultdict(list)
         for index, block in enumerate(spec.blocks):
             for source in block["inputs"]:
@@ -122,21 +121,20 @@ class _Planner:
         is_fused = is_fused and self.spec.blocks[index + 1]["kind"] == "conv"
         if self.spec.blocks[source]["kind"] == "input":
             require(is_fused and (block["kernel"], block["stride"]) == ([3, 3], 2), "this stem")
-            self._expansions[index] = STEM_INPUTS, count, operations.weights.stem(layer, count), activation
-            return Tensor([], operations.patches(x.size))
+            size, self._expansions[index] = operations.stem(x.size, layer, activation)
+            return Tensor([], size)
         _require_pointwise(x, block)
         if not is_fused:
             return operations.pointwise(x, layer, activation)
-        operations.fill_tiles(x)
-        weights = operations.weights.pointwise(layer, len(x.channels), count)
-        self._expansions[index] = len(x.channels), count, weights, activation
+        self._expansions[index] = operations.expansion(x, layer, activation)
         return Tensor([], x.size)
 
     def _output(self, x: Tensor, block: Block) -> Tensor:
         _require_pointwise(x, block)
         layout, joints = self.operations.layout, 0
         trunk_end = len(layout.steps)
-        maps = self.operations.pointwise_to_scratch(x, _layer(block), self._activations[block["activation"]])
+        activation = self._activations[block["activation"]]
+        maps = self.operations.pointwise_to_scratch(x, _layer(block), activation, is_output=True)
         count, stride = (len(self.spec.skeleton), 4) if self.spec.skeleton else (5, 8)
         if len(maps) != count or (x.size[0] * stride, x.size[1] * stride) != self.size:
             raise ValueError(f"its output has {len(maps)} maps of {x.size}, not {count} at 1/{stride} of the input")

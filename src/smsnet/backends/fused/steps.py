@@ -19,6 +19,7 @@ class Pointwise(NamedTuple):
     width: int
     inputs: int  # tables: channels
     input_count: int
+    rows: int  # of the tiles, each of which holds one, two or four inputs
     row_length: int  # the width if an input is up-sampled, else any that suits the registers
     band: int
     weights: int
@@ -35,6 +36,7 @@ class Attention(NamedTuple):
     pixels: int
     pooled: int  # tiles
     input_count: int
+    rows: int
     weights: int
     outputs: int  # tables: addresses in scratch
     output_count: int
@@ -79,6 +81,7 @@ class Depthwise(NamedTuple):
     width: int
     inputs: int  # tables: channels; or ABSENT, to expand what is in the tiles
     tile_channels: int
+    tile_rows: int
     expand_weights: int
     expand_activation: int
     spare: int  # tables: addresses in scratch of a group of planes

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smsnet.backends.fused.kernels.depthwise import DILATIONS, SQUARE, STAR
+from smsnet.backends.fused.kernels.eight_bit import CHANNELS_A_ROW
 from smsnet.backends.fused.kernels.pointwise import LARGEST_INPUT
 from smsnet.backends.fused.kernels.processor import GROUP, LANES
 from smsnet.errors import InputError
@@ -53,12 +54,12 @@ class Weights:
         bound = (np.maximum(abs(mean), abs(1 - mean)) / std).max()
         return self._place("normalisation", lambda: np.array([*(1 / 255 / std), *(-mean / std), bound]))
 
-    def pointwise(self, layer: Layer, inputs: int, outputs: int, factor: float = 1.0) -> int:
+    def pointwise(self, layer: Layer, inputs: int, outputs: int, *, in_bytes: bool, pooled: bool = False) -> int:
         def build() -> np.ndarray:
             matrix, bias = self._folded(layer, (outputs, inputs, 1, 1))
-            return self._in_groups(matrix * factor, bias)
+            return _to_be_rounded(matrix, bias) if in_bytes else self._in_groups(matrix / (1 + pooled), bias)
 
-        return self._place(("pointwise", layer, inputs, outputs, factor), build)
+        return self._place(("pointwise", layer, inputs, outputs, in_bytes, pooled), build)
 
     def stem(self, layer: Layer, outputs: int) -> int:
         def build() -> np.ndarray:
@@ -141,6 +142,12 @@ class Weights:
             self._places[key] = self._size
             self._size += self._parts[-1].size
         return self._places[key]
+
+
+def _to_be_rounded(matrix: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    matrix = _padded(matrix, GROUP, CHANNELS_A_ROW)
+    lines = matrix.reshape(len(matrix) // GROUP, GROUP, -1, CHANNELS_A_ROW).swapaxes(1, 2)
+    return np.hstack([lines.reshape(len(lines), -1), _padded(bias[:, None], GROUP, 1).reshape(-1, GROUP)])
 
 
 def _padded(matrix: np.ndarray, row_multiple: int, column_multiple: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from smsnet.backends.fused import steps
-from smsnet.backends.fused.kernels import channels, depthwise, pointwise
+from smsnet.backends.fused.kernels import channels, depthwise, eight_bit, pointwise
 from smsnet.backends.fused.kernels.activations import NONE, SIGMOID, activate, gate_values
 from smsnet.backends.fused.kernels.decoding import decode
 from smsnet.backends.fused.kernels.memory import ABSENT, MEAN, PEAK, SCALE, TERMS, Memory, facts_of, pitch_of
@@ -24,26 +24,37 @@ def run_patches(memory: Memory, step: steps.Patches) -> None:
 
 
 @inlined
+def _weights_for_tiles(memory: Memory, place: int, inputs: int, outputs: int, in_bytes: bool, zero: float) -> Any:
+    weights = moved(memory.weights, place)
+    return eight_bit.rounded_weights(memory, weights, inputs, outputs, float(zero)) if in_bytes else weights
+
+
+@inlined
 def run_pointwise(memory: Memory, step: steps.Pointwise) -> None:
     inputs, outputs = moved(memory.tables, step.inputs), moved(memory.tables, step.outputs)
-    weights, tiles, count = moved(memory.weights, step.weights), memory.tiles, step.output_count
+    tiles, rows, count = memory.tiles, step.rows, step.output_count
     pixels, pitch = step.height * step.width, pitch_of(step.band)
-    rows = step.input_count // pointwise.channels_a_row(tiles)
-    pointwise.prepare(memory, inputs, step.input_count)
-    unit = memory.factors[0]
+    in_bytes = pointwise.holds_bytes(tiles, step.input_count, rows)
+    if in_bytes:
+        eight_bit.prepare(memory, inputs, step.input_count)
+    else:
+        pointwise.prepare(memory, inputs, step.input_count)
+    weights = _weights_for_tiles(memory, step.weights, step.input_count, count, in_bytes, eight_bit.ZERO)
+    finish = memory.factors[0], step.activation, in_bytes
     for first in range(0, pixels, step.band):
         band = min(step.band, pixels - first)
-        pointwise.gather(memory, inputs, step.input_count, first, band, step.row_length, pitch)
+        if in_bytes:
+            eight_bit.gather(memory, inputs, step.input_count, first, band, step.row_length, pitch)
+        else:
+            pointwise.gather(memory, inputs, step.input_count, first, band, step.row_length, pitch)
         pointwise.clear_last_tile(tiles, rows, pitch, band)
         if step.pooled:
             pooled = moved(tiles, step.pooled + first // 4)
-            pointwise.pool_tiles(pooled, pitch_of(pixels // 4), tiles, pitch, rows, band, step.width)
+            pointwise.pool_tiles(pooled, pitch_of(pixels // 4), tiles, pitch, rows, band, step.width, in_bytes)
         if step.into_planes:
-            planes = moved(memory.planes, first)
-            pointwise.multiply(planes, outputs, count, tiles, rows, pitch, band, weights, unit, step.activation)
+            pointwise.multiply(moved(memory.planes, first), outputs, count, tiles, rows, pitch, band, weights, *finish)
         else:
-            scratch = moved(memory.scratch, first)
-            pointwise.multiply(scratch, outputs, count, tiles, rows, pitch, band, weights, unit, step.activation)
+            pointwise.multiply(moved(memory.scratch, first), outputs, count, tiles, rows, pitch, band, weights, *finish)
     if step.into_planes:
         for c in range(count):
             channels.keep(memory, outputs[c], moved(memory.planes, outputs[c]), pixels)
@@ -52,12 +63,12 @@ def run_pointwise(memory: Memory, step: steps.Pointwise) -> None:
 @inlined
 def run_attention(memory: Memory, step: steps.Attention) -> None:
     tiles, outputs = moved(memory.tiles, step.pooled), moved(memory.tables, step.outputs)
-    rows, pitch = step.input_count // pointwise.channels_a_row(tiles), pitch_of(step.pixels)
-    weights, unit = moved(memory.weights, step.weights), memory.factors[0]
+    rows, pitch, count = step.rows, pitch_of(step.pixels), step.output_count
+    in_bytes = pointwise.holds_bytes(tiles, step.input_count, rows)
+    weights = _weights_for_tiles(memory, step.weights, step.input_count, count, in_bytes, eight_bit.POOLED_ZERO)
+    finish = memory.factors[0], _plain(NONE), in_bytes
     pointwise.clear_last_tile(tiles, rows, pitch, step.pixels)
-    pointwise.multiply(
-        memory.scratch, outputs, step.output_count, tiles, rows, pitch, step.pixels, weights, unit, _plain(NONE)
-    )
+    pointwise.multiply(memory.scratch, outputs, count, tiles, rows, pitch, step.pixels, weights, *finish)
 
 
 @inlined
@@ -110,15 +121,17 @@ def run_narrow(memory: Memory, step: steps.Narrow) -> None:
 @inlined
 def run_depthwise(memory: Memory, step: steps.Depthwise) -> None:
     scratch, spare, pixels = memory.scratch, moved(memory.tables, step.spare), step.height * step.width
-    rows, pitch = step.tile_channels // pointwise.channels_a_row(memory.tiles), pitch_of(pixels)
+    rows, pitch = step.tile_rows, pitch_of(pixels)
+    in_bytes = rows > 0 and pointwise.holds_bytes(memory.tiles, step.tile_channels, rows)
+    expand = _weights_for_tiles(
+        memory, step.expand_weights, step.tile_channels, step.output_count, in_bytes, eight_bit.ZERO
+    )
     source, shape = moved(scratch, spare[0]), (step.height, step.width, step.activation)
     for first in range(0, step.output_count, GROUP):
         count = min(GROUP, step.output_count - first)
         if step.inputs == ABSENT:
-            weights, unit = moved(memory.weights, step.expand_weights + first * (rows + 2)), memory.factors[0]
-            pointwise.multiply(
-                scratch, spare, count, memory.tiles, rows, pitch, pixels, weights, unit, step.expand_activation
-            )
+            weights, finish = moved(expand, first * (rows + 2)), (memory.factors[0], step.expand_activation, in_bytes)
+            pointwise.multiply(scratch, spare, count, memory.tiles, rows, pitch, pixels, weights, *finish)
         else:
             for i in range(count):
                 channel = moved(memory.tables, step.inputs + 2 * TERMS * (first + i))

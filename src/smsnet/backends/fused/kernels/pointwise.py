@@ -4,10 +4,12 @@ In the 16-bit build a tile's row holds two channels as int16, which doubles the 
 The scale comes from a true bound on each picture's values, so nothing is calibrated and nothing can overflow.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from smsnet.backends.fused.kernels import eight_bit
 from smsnet.backends.fused.kernels.activations import ROUNDER, activate
 from smsnet.backends.fused.kernels.channels import evens, last_strip, odds, read_patch, resolve, store_patch
 from smsnet.backends.fused.kernels.memory import TERMS, Memory, clear
@@ -36,6 +38,17 @@ _ROUNDER_HIGH_BITS = int(np.float32(ROUNDER).view(np.int32)) >> 16
 @traced
 def channels_a_row(tiles: Pointer) -> Value:
     return Value(tiles.builder, I32(2 if tiles.element == I32 else 1))
+
+
+@traced
+def _has_bytes(tiles: Pointer) -> Value:
+    return Value(tiles.builder, I32(1 if HAS_VNNI and tiles.element == I32 else 0))
+
+
+@inlined
+def holds_bytes(tiles: Any, channels: int, rows: int) -> bool:
+    """Known to be false in builds without them, which thus compile to no code for them."""
+    return _has_bytes(tiles) != 0 and channels == eight_bit.CHANNELS_A_ROW * rows
 
 
 @inlined
@@ -153,13 +166,19 @@ def _pool_register(target: Pointer, source: Pointer, width: Value) -> None:
 
 
 @kernel
-def pool_tiles(target: Any, target_pitch: int, tiles: Any, pitch: int, rows: int, pixels: int, width: int) -> None:
-    """Twice the mean of each 2x2 square."""
+def pool_tiles(
+    target: Any, target_pitch: int, tiles: Any, pitch: int, rows: int, pixels: int, width: int, in_bytes: bool
+) -> None:
+    """The mean of each 2x2 square of bytes, or twice that of other numbers."""
     for x in range(2 * last_strip(width >> 1), -1, -2 * LANES):
         for top in range(0, pixels, 2 * width):
             pooled, source = moved(target, (top >> 2) + (x >> 1)), moved(tiles, top + x)
             for row in range(rows):
-                _pool_register(moved(pooled, row * target_pitch), moved(source, row * pitch), width)
+                places = moved(pooled, row * target_pitch), moved(source, row * pitch), width
+                if in_bytes:
+                    eight_bit.pool_register(*places)
+                else:
+                    _pool_register(*places)
 
 
 def _add_product(total: Value, inputs: Value, weight: Value) -> Value:
@@ -172,15 +191,26 @@ def _add_product(total: Value, inputs: Value, weight: Value) -> Value:
     return total + instruction(name, I32, inputs.viewed_as(I16), pair.viewed_as(I16))
 
 
+def _add_byte_product(total: Value, inputs: Value, weight: Value) -> Value:
+    if inputs.element == F32 or not HAS_VNNI:
+        return total  # never reached
+    return instruction(f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", I32, total, inputs, weight.viewed_as(I32).spread())
+
+
 @traced
 def _no_sums(tiles: Pointer) -> Registers:
     return (tiles.zeros(),) * (GROUP * REGISTERS)
 
 
-@traced
-def _add_products(sums: Registers, tiles: Pointer, weights: Pointer) -> Registers:
-    inputs = [(tiles + register * LANES).load() for register in range(REGISTERS)]
-    return tuple(_add_product(total, inputs[i % REGISTERS], weights[i // REGISTERS]) for i, total in enumerate(sums))
+def _on_a_row(add: Callable[[Value, Value, Value], Value]) -> Any:
+    def add_products(sums: Registers, tiles: Pointer, weights: Pointer) -> Registers:
+        inputs = [(tiles + register * LANES).load() for register in range(REGISTERS)]
+        return tuple(add(total, inputs[i % REGISTERS], weights[i // REGISTERS]) for i, total in enumerate(sums))
+
+    return traced(add_products)
+
+
+_add_products, _add_byte_products = _on_a_row(_add_product), _on_a_row(_add_byte_product)
 
 
 @traced
@@ -210,12 +240,17 @@ def multiply(
     weights: Any,
     unit: float,
     activation: int,
+    in_bytes: bool,
 ) -> None:
     """For each group of outputs, `weights` holds a line for each row of the tiles, then scales, then biases."""
     for pixel in range(0, pixels, TILE):
         for first in range(0, outputs, GROUP):
             group, sums = moved(weights, first * (rows + 2)), _no_sums(tiles)
-            for row in range(rows):
-                sums = _add_products(sums, moved(tiles, row * pitch + pixel), moved(group, row * GROUP))
+            if in_bytes:
+                for row in range(rows):
+                    sums = _add_byte_products(sums, moved(tiles, row * pitch + pixel), moved(group, row * GROUP))
+            else:
+                for row in range(rows):
+                    sums = _add_products(sums, moved(tiles, row * pitch + pixel), moved(group, row * GROUP))
             values = activate(_rescale(sums, moved(group, rows * GROUP), unit), activation)
             _store_group(moved(target, pixel), moved(addresses, first), values)

@@ -14,4 +14,4 @@ TILE = 16 if LANES == 8 else 4 * LANES
 GROUP = 4
 HAS_HALF_FLOATS = _is_arm or "+f16c" in _features
 HAS_PAIRED_PRODUCTS = LANES > 4
-HAS_VNNI = "+avx512vnni" in _features if LANES == 16 else "+avxvnni" in _features
+HAS_VNNI = {"+avx512vnni", "+avx512vl"} <= _features or (LANES == 8 and "+avxvnni" in _features)

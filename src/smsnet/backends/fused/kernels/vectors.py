@@ -17,7 +17,8 @@ from numba.extending import intrinsic, models, register_model
 
 from smsnet.backends.fused.kernels.processor import LANES
 
-F16, F32, I16, I32, I64 = ir.HalfType(), ir.FloatType(), ir.IntType(16), ir.IntType(32), ir.IntType(64)
+F16, F32 = ir.HalfType(), ir.FloatType()
+I8, I16, I32, I64 = map(ir.IntType, (8, 16, 32, 64))
 
 JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER_OPTIONS: dict[str, Any] = {**JIT_OPTIONS, "no_cpython_wrapper": True}

@@ -44,9 +44,8 @@ def number_of(image):
 
 def write(path, frames, codec="libx264", pixels="yuv420p", milliseconds=None, setup=None, sound=0, **options):
     with av.open(str(path), "w", options={"movflags": "faststart"} if path.suffix == ".mp4" else {}) as file:
-        stream = file.add_stream(codec, 25, options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pixels
+        height, width = frames[0].shape[:2]
+        stream = file.add_stream(codec, 25, options, height=height, width=width, pix_fmt=pixels)
         if milliseconds:
             stream.codec_context.time_base = Fraction(1, 1000)
         if setup:
@@ -66,6 +65,13 @@ def write(path, frames, codec="libx264", pixels="yuv420p", milliseconds=None, se
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
     return path
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = write(tmp_path / "clip.mkv", numbered(3), setup=lambda stream: stream.metadata.update(title="cafe clip"))
+    assert path.read_bytes().count(b"cafe clip") == 1
+    path.write_bytes(path.read_bytes().replace(b"cafe clip", "café clip".encode("latin-1")))
+    assert [number_of(picture.image) for picture in Video(path)] == [0, 1, 2]
 
 
 def read_until_error(video):

@@ -55,8 +55,8 @@ def make_clip():
     def make(path, images, times, sound=None, rate=48_000, layout="mono", options=None):
         with av.open(f"file:{path}", "w", container_options=options or {}) as container:
             video = container.add_stream("libx264", 10, {"preset": "ultrafast", "crf": "18"})
-            video.height, video.width = images[0].shape[:2]
-            video.pix_fmt, video.codec_context.time_base = "yuv444p", Fraction(1, 1000)
+            video.codec_context.height, video.codec_context.width = images[0].shape[:2]
+            video.codec_context.pix_fmt, video.codec_context.time_base = "yuv444p", Fraction(1, 1000)
             audio = sound and container.add_stream(sound, rate, layout=layout)
             for image, time in zip(images, times, strict=True):
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image))

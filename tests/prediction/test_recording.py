@@ -29,7 +29,8 @@ def test_it_keeps_times_and_colours_in_a_form_that_browsers_play(make_clip, tmp_
     path = copy_of(make_clip(tmp_path / "odd.mkv", [PICTURE] * len(times), times))
     with av.open(str(path)) as container:
         (stream,) = container.streams
-        assert (stream.codec_context.name, stream.format.name, stream.width, stream.height) == (
+        codec = stream.codec_context
+        assert (codec.name, codec.format.name, codec.width, codec.height) == (
             "h264",
             "yuv420p",
             66,

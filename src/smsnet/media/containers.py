@@ -1,6 +1,7 @@
 """Opening a video file or a stream with FFmpeg, which is told what it may reach."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import TypeGuard
 
@@ -19,6 +20,8 @@ _STREAM_OPTIONS = {
     "analyzeduration": "500000",
 }
 _TEXT_AS_VIDEO = {"tty", "bin", "xbin", "adf", "idf"}
+# Some options are for one format only, and the format is not known until the source is open.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
 
 
 def is_url(source: object) -> TypeGuard[str]:
@@ -51,9 +54,9 @@ def open_container(location: str | os.PathLike[str]) -> InputContainer:
             if scheme.lower() not in URL_SCHEMES:
                 raise InputError(f"{name}: a stream's URL must start with one of {', '.join(URL_SCHEMES)}.")
             url = f"{scheme.lower()}://{rest}"
-            return av.open(url, container_options=_STREAM_OPTIONS, timeout=TIMEOUT, metadata_errors="replace")
+            return av.open(url, container_options=_STREAM_OPTIONS, timeout=TIMEOUT)
         options = {"protocol_whitelist": "file", "pattern_type": "none"}
-        return av.open(f"file:{Path(location).absolute()}", container_options=options, metadata_errors="replace")
+        return av.open(f"file:{Path(location).absolute()}", container_options=options)
     except (av.FFmpegError, OSError) as error:
         if is_url(location) or isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise InputError(f"{name}: cannot be opened: {reason(error)}.") from None

@@ -49,7 +49,7 @@ def _copied(packets: Iterator[av.Packet], stream: av.AudioStream) -> Iterator[av
 
 
 def _converted(packets: Iterator[av.Packet], stream: av.AudioStream) -> Iterator[av.Packet]:
-    resampler = av.AudioResampler("fltp", stream.layout, RATE)
+    resampler = av.AudioResampler("fltp", stream.codec_context.layout, RATE)
     reached: int | None = None
     for packet in packets:
         try:

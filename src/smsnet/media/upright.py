@@ -1,7 +1,5 @@
 """A decoded frame as a player shows it: RGB, with square pixels, the right way up."""
 
-from fractions import Fraction
-
 import av
 import cv2
 import numpy as np
@@ -11,9 +9,9 @@ from av.video.reformatter import VideoReformatter
 class UprightConverter:
     """Converts the frames of one clip. Should their size change, they are fitted into that of the first."""
 
-    def __init__(self, first: av.VideoFrame, pixel_shape: Fraction | None) -> None:
+    def __init__(self, first: av.VideoFrame, pixel_shape: av.AVRational) -> None:
         self._reformatter = VideoReformatter()
-        self._pixel_shape = pixel_shape or Fraction(1)
+        self._pixel_shape = float(pixel_shape or 1)
         self._stored_size = self._square_size(first)
         # The display matrix takes a stored (x, y) to (a x + c y, b x + d y). It holds mirroring as well as turns.
         matrix = first.side_data.get("DISPLAYMATRIX")

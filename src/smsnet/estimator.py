@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
+from smsnet import turning
 from smsnet.backends import Backend, ModelSource, open_backend
-from smsnet.detection import detect_people
+from smsnet.detection import detect_people, detect_turned
 from smsnet.errors import InputError
-from smsnet.geometry import HALF_PIXEL, checked_boxes, crop_transforms, transform_points, warp
+from smsnet.geometry import HALF_PIXEL, checked_boxes, crop_transforms, transform_points, turned_crop, warp
 from smsnet.heatmaps import joint_scores, pose_scores
 from smsnet.media.photos import Photo, read_photo
 from smsnet.poses import Poses
@@ -89,7 +90,13 @@ class PoseEstimator:
         rgb = read_photo(photo)
         if boxes is not None:
             return self.locate(rgb, checked_boxes(boxes, (rgb.shape[0], rgb.shape[1])))
-        return self.confirm(rgb, self.detect(rgb))
+        detections = self.detect(rgb)
+        people = self.confirm(rgb, detections)
+        if not turning.is_worth_turning(people, detections, rgb):
+            return people
+        both = Poses.joined(people, self._find_turned(rgb, people))
+        kept = turning.clearest(both.boxes, both.confidence, np.arange(len(both)) >= len(people))
+        return Poses.joined(both[kept[: self.max_people]])
 
     def track(
         self,
@@ -117,13 +124,26 @@ class PoseEstimator:
         """Rows of x1, y1, x2, y2, score for an (H, W, 3) uint8 array. Some may hold nobody."""
         return detect_people(self._detector, rgb, self.threshold, self.max_people, exact=self.exact)
 
+    def detect_turned(self, rgb: np.ndarray) -> np.ndarray:
+        """As `detect`, for people who lie or are upside down. A sixth column is their turn, in radians clockwise."""
+        least = max(self.threshold, turning.LEAST_TURNED_BOX)
+        return detect_turned(self._detector, rgb, least, self.max_people, exact=self.exact)
+
     def confirm(self, rgb: np.ndarray, detections: np.ndarray) -> Poses:
         """The people in `detect`'s rows, the most confident first, without false boxes and duplicates."""
         found, box_scores = self.locate(rgb, detections[:, :4]), detections[:, 4]
         scored = replace(found, confidence=confidence(box_scores, found.confidence))
         people = scored[is_convincing(box_scores, found.confidence, self.threshold)]
-        people = people[distinct_people(people)]
-        return Poses(people.keypoints, people.scores, people.boxes, people.confidence, self.skeleton)
+        return Poses.joined(people[distinct_people(people)])
+
+    def _find_turned(self, rgb: np.ndarray, known: Poses) -> Poses:
+        """Clear poses of people who lie or are upside down. Some may repeat each other, or a less clear `known` one."""
+        detections = self.detect_turned(rgb)
+        detections = detections[turning.could_be_clearer(detections, known)]
+        crops = np.array([turned_crop(row[:4], row[5], self.backend.spec.input_size) for row in detections])
+        found = self.locate(rgb, detections[:, :4], crops)
+        scored = replace(found, confidence=confidence(detections[:, 4], found.confidence))
+        return scored[scored.confidence >= turning.LEAST_TURNED_CONFIDENCE]
 
     def locate(self, rgb: np.ndarray, boxes: np.ndarray, transforms: np.ndarray | None = None) -> Poses:
         """One pose for each of the (N, 4) boxes, which are taken on trust. Its confidence is the pose's alone.

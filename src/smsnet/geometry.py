@@ -4,6 +4,7 @@ Boxes, crops and everything inside the package measure from the picture's edge: 
 Joints in `Poses` and in COCO files name pixel centres, which is `HALF_PIXEL` less.
 """
 
+import math
 from typing import Any
 
 import cv2
@@ -55,6 +56,17 @@ def crop_transforms(boxes: np.ndarray, size: Size, margin: float = BOX_MARGIN) -
     return transforms
 
 
+def turned_crop(box: np.ndarray, angle: float, size: Size) -> np.ndarray:
+    """A (2, 3) map from crop to picture in which a person who leans by `angle` stands upright."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    # The ellipse within the box, turned: its corners are mostly empty, and turning them would shrink the person.
+    width, height = (box[2:] - box[:2]).tolist()
+    reach = np.array([math.hypot(width * cos, height * sin), math.hypot(width * sin, height * cos)]) / 2
+    upright = crop_transforms(np.concatenate([-reach, reach])[None], size)[0]
+    turn = np.column_stack([[cos, sin], [-sin, cos], (box[:2] + box[2:]) / 2])
+    return np.column_stack([turn[:, :2] @ upright[:, :2], transform_points(upright[None, :, 2], turn)[0]])
+
+
 def warp(image: np.ndarray, transform: np.ndarray, size: Size) -> np.ndarray:
     """The crop that a (2, 3) crop-to-picture map describes: bilinear, and black outside the picture."""
     between_centres = transform.copy()
@@ -71,11 +83,21 @@ def box_areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
-def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(N, M) intersection over union."""
+def box_sides(boxes: np.ndarray) -> np.ndarray:
+    """Each box's longer side."""
+    return (boxes[:, 2:4] - boxes[:, :2]).max(1)
+
+
+def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(N, M) areas of intersection."""
     low = np.maximum(first[:, None, :2], second[None, :, :2])
     high = np.minimum(first[:, None, 2:4], second[None, :, 2:4])
-    shared = np.maximum(high - low, 0).prod(-1)
+    return np.maximum(high - low, 0).prod(-1)
+
+
+def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(N, M) intersection over union."""
+    shared = shared_areas(first, second)
     return shared / (box_areas(first)[:, None] + box_areas(second) - shared + 1e-9)
 
 

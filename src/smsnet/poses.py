@@ -53,6 +53,13 @@ class Poses:
     def empty(cls, skeleton: Skeleton) -> "Poses":
         return cls([], [], [], [], skeleton)
 
+    @classmethod
+    def joined(cls, *groups: "Poses") -> "Poses":
+        """Everyone in these groups, numbered anew."""
+        columns = zip(*((each.keypoints, each.scores, each.boxes, each.confidence) for each in groups), strict=True)
+        keypoints, scores, boxes, confidence = map(np.concatenate, columns)
+        return cls(keypoints, scores, boxes, confidence, groups[0].skeleton)
+
     def __len__(self) -> int:
         return len(self.keypoints)
 

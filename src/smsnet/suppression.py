@@ -7,7 +7,7 @@ from smsnet.poses import Poses
 
 SAME_POSE = 0.75
 CERTAIN_BOX = 0.7
-LEAST_CONFIDENCE = 0.38
+LEAST_CONFIDENCE = 0.4
 
 
 def confidence(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
@@ -17,7 +17,7 @@ def confidence(box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
 
 def is_convincing(box_scores: np.ndarray, pose_scores: np.ndarray, threshold: float) -> np.ndarray:
     """A mask of the detections that hold a person. A low box `threshold` lowers this bar too."""
-    least = min(LEAST_CONFIDENCE, CERTAIN_BOX * threshold**0.5)
+    least = min(LEAST_CONFIDENCE, 0.75 * threshold**0.5)
     return (box_scores >= CERTAIN_BOX) | (confidence(box_scores, pose_scores) >= least)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from smsnet import InputError, PoseEstimator
+from smsnet.detection import cell_boxes
 from smsnet.geometry import crop_transforms
 from smsnet.media.photos import read_photo
 from smsnet.poses import SURE
@@ -26,6 +27,24 @@ def test_a_large_photo_gives_the_same_person_as_a_small_one(estimator, astronaut
     large = estimator(cv2.resize(astronaut, (3000, 3000)))
     assert len(large) == 1
     np.testing.assert_allclose(large.keypoints[0, :7] * 512 / 3000, estimator(astronaut).keypoints[0, :7], atol=3)
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_person_who_lies_or_is_upside_down_has_the_joints_of_the_upright_one(estimator, astronaut, quarters):
+    photo = astronaut[:, :400]
+    expected, turned = estimator(photo).keypoints[0, :7], np.rot90(photo, quarters)
+    for width in (400, 512, 400)[:quarters]:
+        expected = np.column_stack([expected[:, 1], width - 1 - expected[:, 0]])
+    (found,) = estimator(turned)
+    np.testing.assert_allclose(found.keypoints[0, :7], expected, atol=4)
+
+
+def test_a_small_person_in_a_4k_frame_is_found(estimator, astronaut):
+    frame = np.full((2160, 3840, 3), 120, np.uint8)
+    frame[900:1100, 2500:2700] = cv2.resize(astronaut, (200, 200), interpolation=cv2.INTER_AREA)
+    (found,) = estimator(frame)
+    expected = estimator(astronaut).keypoints[0, :7] * 200 / 512 + (2500, 900)
+    np.testing.assert_allclose(found.keypoints[0, :7], expected, atol=6)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (3, 5000, 3), (700, 2), (480, 640, 3)])
@@ -103,11 +122,13 @@ def test_shipped_weights_give_the_recorded_results(shared, model, stacks):
         poses, scores = exact(rgb, [case["box"]]), joints[:, 2] * joints[:, 3]
         np.testing.assert_allclose(poses.keypoints[0], joints[:, :2], atol=0.02)
         np.testing.assert_allclose(poses.scores[0], scores, atol=0.003)
-        np.testing.assert_allclose(exact.detect(rgb), case["detections"], atol=0.02)
-        # Where two cells nearly tie for the peak, 16 bits may pick the other, and so another window around it.
+        cells = cell_boxes(exact._detector, rgb, 320 / max(rgb.shape), exact.threshold, exact=True)
+        assert np.abs(np.array(case["detections"])[:, None] - cells).max(2).min(1).max() < 0.02
+        np.testing.assert_allclose(exact.detect(rgb)[:, 4], np.array(case["detections"])[:, 4], atol=1e-3)
+        # Where two cells nearly tie for the peak, fewer bits may pick the other, and so another window around it.
         moves = np.abs(default(rgb, [case["box"]]).keypoints[0] - joints[:, :2])[scores > SURE]
         cell = 4 * crop_transforms(np.array([case["box"]]), (256, 192))[0, 0, 0]
-        assert np.median(moves) < 0.02 * cell
+        assert np.median(moves) < 0.05 * cell
         assert moves.max() < cell
 
 

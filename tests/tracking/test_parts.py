@@ -5,10 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smsnet.geometry import crop_transforms, transform_points
+from smsnet.geometry import crop_transforms, transform_points, turned_crop
 from smsnet.skeleton import COCO, MPII
 from smsnet.tracking.anatomy import anatomy_of
-from smsnet.tracking.crops import turned_crop
 from smsnet.tracking.matching import cheapest_pairs
 
 BOX = np.array([10.0, 20.0, 70.0, 200.0])

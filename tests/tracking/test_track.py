@@ -64,6 +64,15 @@ def test_nobody_gives_empty_poses_for_every_frame(estimator):
     ]
 
 
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_person_who_is_never_upright_is_found_and_followed(estimator, orange, quarters):
+    frames = list(track(estimator, [stage((np.rot90(orange, quarters), 100 + 2 * step)) for step in range(30)]))
+    assert [each.poses.ids.tolist() for each in frames] == [[1]] * 30
+    joints = frames[-1].poses.keypoints[0]
+    upward = joints[0] - joints[5:7].mean(0)
+    assert upward @ [(-1, 0), (0, 1), (1, 0)][quarters - 1] > 0.8 * np.linalg.norm(upward)
+
+
 @pytest.mark.parametrize("step", [2, 25])
 def test_moving_person_is_followed_without_lag_and_with_few_network_runs(estimator, orange, step):
     counted, lefts = Wrapped(estimator), 20 + step * np.arange(18)

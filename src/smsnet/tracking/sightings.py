@@ -1,18 +1,20 @@
 """Running the networks on one frame: on the people who are known, and on the boxes that may hold new ones."""
 
 import math
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smsnet.geometry import box_iou
+from smsnet.geometry import box_iou, turned_crop
 from smsnet.poses import SURE, Poses
-from smsnet.suppression import is_convincing
+from smsnet.suppression import CERTAIN_BOX, confidence, is_convincing
 from smsnet.tracking.anatomy import anatomy_of
-from smsnet.tracking.crops import box_size, fitted_box, has_area, lean, turned_crop, within
+from smsnet.tracking.crops import box_size, fitted_box, has_area, lean, within
 from smsnet.tracking.looks import Looks
 from smsnet.tracking.person import Person, Sighting
 from smsnet.tracking.presence import CLEAR_POSE
+from smsnet.turning import CLEAR_PERSON, LEAST_TURNED_CONFIDENCE, clearest
 
 if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
@@ -28,6 +30,7 @@ class Spotter:
         self._estimator, self._anatomy = estimator, anatomy_of(estimator.skeleton)
         self._dismissed = np.empty((0, 6))
         """Rows of x1, y1, x2, y2, score, time."""
+        self._turned_at = -math.inf
 
     def known(self, image: np.ndarray, people: list[Person], boxes: list[np.ndarray], time: float) -> list[Sighting]:
         """A sighting in each person's box."""
@@ -57,16 +60,14 @@ class Spotter:
         if not self._estimator.exact:
             again = (box_iou(detections, self._dismissed) > 0.7) & (detections[:, 4:] < self._dismissed[:, 4] + 0.08)
             detections = detections[~again.any(1)]
-        sightings = self._look(image, list(detections[:, :4]), [0.0] * len(detections))
-        for sighting, score in zip(sightings, detections[:, 4].tolist(), strict=True):
-            sighting.box_score = score
+        sightings = self._detected(image, detections, [0.0] * len(detections))
         qualities = np.array([each.quality for each in sightings])
         real = is_convincing(detections[:, 4], qualities, self._estimator.threshold)
         clearly_empty = detections[~is_convincing(detections[:, 4], qualities + 0.08, self._estimator.threshold)]
         self._dismissed = np.vstack(
             [self._dismissed, np.column_stack([clearly_empty, np.full(len(clearly_empty), time)])]
         )
-        return [each for each, is_real in zip(sightings, real, strict=True) if is_real]
+        return list(compress(sightings, real))
 
     def hidden(self, image: np.ndarray, people: list[Person], time: float) -> list[Sighting]:
         """Clear poses where people were last seen, for those whom the detector misses: lying down, or back-lit."""
@@ -76,8 +77,29 @@ class Spotter:
             each for each in self.known(image, people, [boxes[p] for p in people], time) if each.quality > CLEAR_POSE
         ]
 
+    def with_turned(self, image: np.ndarray, sightings: list[Sighting], time: float) -> list[Sighting]:
+        """These, and people who lie or are upside down, who are looked for now and then while nobody is clear."""
+        turned: list[Sighting] = []
+        if time - self._turned_at > _TRY_TURNING_EVERY and all(_confidence(each) <= CLEAR_PERSON for each in sightings):
+            self._turned_at, detections = time, self._estimator.detect_turned(image)
+            turned = self._detected(image, detections, detections[:, 5].tolist())
+            turned = [each for each in turned if _confidence(each) >= LEAST_TURNED_CONFIDENCE]
+        both = sightings + turned
+        if not any(each.turned for each in both):
+            return both
+        boxes, is_turned = np.array([each.box for each in both]), np.array([each.turned for each in both])
+        kept = clearest(boxes, np.array(list(map(_confidence, both))), is_turned)
+        # Known people may overlap, as dancers do, so only a new turned sighting replaces one of them.
+        return [each for row, each in enumerate(both) if row in kept or (each.cropped_for is not None and not turned)]
+
     def forget(self) -> None:
-        self._dismissed = self._dismissed[:0]
+        self._dismissed, self._turned_at = self._dismissed[:0], -math.inf
+
+    def _detected(self, image: np.ndarray, detections: np.ndarray, angles: list[float]) -> list[Sighting]:
+        sightings = self._look(image, list(detections[:, :4]), angles)
+        for sighting, score in zip(sightings, detections[:, 4].tolist(), strict=True):
+            sighting.box_score = score
+        return sightings
 
     def _look(self, image: np.ndarray, boxes: list[np.ndarray], angles: list[float]) -> list[Sighting]:
         found: dict[int, Sighting] = {}
@@ -94,6 +116,11 @@ class Spotter:
         box = within(fitted_box(poses.boxes[index].astype(np.float64), joints, scores), image)
         looks = Looks.of(image, joints, scores, self._anatomy)
         return Sighting(joints, scores, float(poses.confidence[index]), box, looks, turned)
+
+
+def _confidence(sighting: Sighting) -> float:
+    """Someone who is followed without the detector counts as having a good box."""
+    return float(confidence(np.asarray(sighting.box_score or CERTAIN_BOX), np.asarray(sighting.quality)))
 
 
 def _clearer(*sightings: Sighting) -> Sighting:

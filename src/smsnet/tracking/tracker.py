@@ -148,11 +148,12 @@ class Tracker:
             seen[visible[row]].box_score = float(detections[column, 4])
         undetectable = [each for each in self._people if not each.visible and each.seen_at - each.detected_at > 0.5]
         others = np.delete(detections, [column for _, column in pairs], axis=0)
-        return [
+        sightings = [
             *(sighting for person, sighting in seen.items() if is_still_there(person, sighting, self._time)),
             *self._spotter.hidden(image, undetectable, self._time),
             *self._spotter.new(image, others, self._time),
         ]
+        return self._spotter.with_turned(image, sightings, self._time)
 
     def _settle(self, image: np.ndarray, sightings: list[Sighting]) -> None:
         """Gives each sighting to a known or a new person. Whoever gets none is hidden."""

@@ -1,6 +1,6 @@
 // Finding people's boxes, as in smsnet/detection.py.
 
-import { clipBox, hasArea, overlap, resizeAndPad } from "./geometry.js";
+import { clipBox, hasArea, overlap, resizeAndPad, sum } from "./geometry.js";
 
 /** [{box, boxScore}], the best first. */
 export async function detectPeople(detector, picture, rules) {
@@ -19,18 +19,23 @@ export async function detectPeople(detector, picture, rules) {
     );
     if (hasArea(box)) found.push({ box, boxScore });
   }
-  return suppressOverlaps(found, rules);
+  return mergeOverlaps(found, rules);
 }
 
 // As Python rounds.
 const roundHalfToEven = (value) => (value % 1 === 0.5 ? 2 * Math.round(value / 2) : Math.round(value));
 
-function suppressOverlaps(found, { mostOverlap, maxPeople }) {
+/** Each person's best score, with the mean of the boxes that agree with the best one. */
+function mergeOverlaps(found, { mostOverlap, maxPeople }) {
   const kept = [];
   for (const candidate of found.sort((a, b) => b.boxScore - a.boxScore)) {
     if (kept.length < maxPeople && kept.every(({ box }) => overlap(box, candidate.box) <= mostOverlap)) {
       kept.push(candidate);
     }
   }
-  return kept;
+  return kept.map((best) => {
+    const agreeing = found.filter(({ box }) => overlap(box, best.box) > mostOverlap);
+    const weighted = (value) => sum(agreeing.map(({ box, boxScore }) => boxScore ** 2 * value(box)));
+    return { ...best, box: best.box.map((_, edge) => weighted((box) => box[edge]) / weighted(() => 1)) };
+  });
 }

@@ -5,7 +5,7 @@ import numpy as np
 
 from smsnet.backends.interface import Backend
 from smsnet.geometry import box_iou, box_sides
-from smsnet.model_file import SIDE_MULTIPLE
+from smsnet.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE
 
 CELL = 8
 MOST_OVERLAP = 0.6
@@ -19,7 +19,9 @@ SMALL_PERSON = 64
 def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
     """Up to `most` rows of x1, y1, x2, y2, score, the best first."""
     scale = _usual_scale(detector, rgb)
-    zoom = min(int(1 / (scale * LEAST_SHRINKING) + 1e-6), MOST_ZOOM)
+    zoom = min(
+        int(1 / (scale * LEAST_SHRINKING) + 1e-6), MOST_ZOOM, LONGEST_INPUT_SIDE // max(detector.spec.input_size)
+    )
     cells = cell_boxes(detector, rgb, scale, threshold, exact=exact)
     if zoom > 1:
         closer = cell_boxes(detector, rgb, scale * zoom, threshold, exact=exact)

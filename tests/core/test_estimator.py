@@ -138,7 +138,7 @@ def test_photos_of_nobody_are_almost_all_empty(shared, estimator):
     assert sum(len(estimator(photo)) > 0 for photo in photos) <= 2
 
 
-@pytest.mark.parametrize(("boxes", "least"), [("gt", 56.9), ("detect", 49.9)])
+@pytest.mark.parametrize(("boxes", "least"), [("gt", 56.9), ("detect", 50.4)])
 def test_accuracy_on_real_photos(shared, run_smsnet, boxes, least):
     assert json.loads(run_smsnet("eval", shared / "data/coco-dev", "--boxes", boxes, "--json").stdout)["AP"] >= least
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from smsnet.backends.fused import engine
 from smsnet.backends.fused.backend import FusedBackend
-from smsnet.backends.fused.kernels.processor import LANES
+from smsnet.backends.fused.kernels.processor import HAS_VNNI, LANES
 from smsnet.model_file import open_model
 
 
@@ -44,13 +44,14 @@ def worst_errors(folder, exact, at_end):
         first = backend.maps(case["images"])
         backend.maps(255 - case["images"])
         assert np.array_equal(backend.maps(case["images"]), first), "an earlier picture left a trace"
-        yield float(np.abs(first - case["maps"]).max())
+        errors = first - case["maps"]
+        yield float(np.abs(errors).max()), float(np.sqrt(np.square(errors).mean()) / case["maps"].std())
 
 
 if __name__ == "__main__":
     plain_pass = engine.Pass
-    errors = {
-        name: max(error for at_end in (False, True) for error in worst_errors(Path(sys.argv[1]), exact, at_end))
-        for name, exact in (("exact", True), ("16-bit", False))
-    }
-    print(json.dumps({"lanes": LANES, **errors}))
+    report = {"lanes": LANES, "bytes": HAS_VNNI}
+    for name in sys.argv[2:]:
+        rows = [row for at_end in (False, True) for row in worst_errors(Path(sys.argv[1]), name == "exact", at_end)]
+        report[name] = dict(zip(("largest", "relative"), np.max(rows, 0).tolist(), strict=True))
+    print(json.dumps(report))

@@ -15,16 +15,21 @@ from hypothesis import strategies as st
 
 from smsnet import InputError, PoseEstimator, Skeleton
 from smsnet.backends.fused.backend import FusedBackend
-from smsnet.backends.fused.kernels.processor import LANES
+from smsnet.backends.fused.kernels.processor import HAS_VNNI, LANES
 from smsnet.backends.fused.operations import NoKernelError
 from smsnet.backends.pytorch import TorchBackend
 from smsnet.model_file import open_model
 from smsnet.nn import SMSNet, load_network, to_model_file
 
+AVX2 = "+avx,+avx2,+fma,+f16c"
 PROCESSORS = {
-    4: {"NUMBA_CPU_NAME": "generic"},
-    8: {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+f16c"},
+    (4, False): {"NUMBA_CPU_NAME": "generic"},
+    (8, False): {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2},
+    (8, True): {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": f"{AVX2},+avx512f,+avx512vl,+avx512vnni"},
+    (16, False): {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": f"{AVX2},+avx512f,+avx512bw,+avx512dq,+avx512vl"},
+    (16, True): {},
 }
+"""By lanes, and by whether the processor multiplies bytes."""
 
 
 @pytest.fixture(scope="module")
@@ -67,18 +72,30 @@ def recorded(tmp_path_factory, astronaut):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="guards memory with mprotect")
-@pytest.mark.parametrize("lanes", [4, 8, 16])
-def test_the_engine_agrees_with_pytorch_and_stays_within_its_memory(recorded, lanes):
-    if lanes > LANES:
-        pytest.skip(f"this {platform.machine()} processor has no {lanes}-lane vectors")
-    environment = os.environ | (PROCESSORS[lanes] if lanes < LANES else {})
-    command = [sys.executable, Path(__file__).with_name("guarded_run.py"), recorded]
+@pytest.mark.parametrize(("lanes", "has_bytes"), PROCESSORS)
+def test_the_engine_agrees_with_pytorch_and_stays_within_its_memory(recorded, lanes, has_bytes):
+    if lanes > LANES or has_bytes > HAS_VNNI:
+        pytest.skip(f"this {platform.machine()} processor cannot run that build")
+    environment = os.environ | ({} if (lanes, has_bytes) == (LANES, HAS_VNNI) else PROCESSORS[lanes, has_bytes])
+    modes = ["default"] if has_bytes else ["default", "exact"]
+    command = [sys.executable, Path(__file__).with_name("guarded_run.py"), recorded, *modes]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     errors = json.loads(result.stdout)
-    assert errors["lanes"] == lanes
-    assert errors["exact"] < 1e-4
-    assert errors["16-bit"] < 0.25
+    assert (errors["lanes"], errors["bytes"]) == (lanes, has_bytes)
+    if has_bytes:
+        assert errors["default"]["relative"] < 0.1
+    else:
+        assert errors["exact"]["largest"] < 1e-4
+        assert errors["default"]["largest"] < 0.25
+
+
+@settings(max_examples=12)
+@given(st.sampled_from([0, 3, 128, 255]), st.sampled_from([0, 2, 60, 255]), st.integers(0, 99))
+def test_flat_and_harsh_pictures_keep_the_shortcuts_within_their_range(level, noise, seed):
+    crops = (level + np.random.default_rng(seed).normal(0, noise, (1, 64, 128, 3))).clip(0, 255).astype(np.uint8)
+    default, exact = (FusedBackend(open_model("tiny"), exact=exact).maps(crops) for exact in (False, True))
+    assert np.sqrt(np.square(default - exact).mean()) < 0.1 * exact.std()
 
 
 @settings(max_examples=8)

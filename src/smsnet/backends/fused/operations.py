@@ -223,9 +223,10 @@ class Operations:
         is_output: bool = False,
     ) -> steps.Pointwise:
         """With a `count` of 0 it only fills the tiles."""
-        # In bytes, the first 1x1 would err as much as all the others together, and the last one's errors go undamped.
+        # These few would make most of the error. A backbone's excited planes peak far above their usual values.
         is_first = not any(isinstance(step, steps.Pointwise) for step in self.layout.steps)
-        in_bytes = HAS_VNNI and self._channels_a_row > 1 and not (is_first or is_output)
+        is_delicate = is_first or is_output or (into_planes and isinstance(self.layout.steps[-1], steps.Excite))
+        in_bytes = HAS_VNNI and self._channels_a_row > 1 and not is_delicate
         channels_a_row = eight_bit.CHANNELS_A_ROW if in_bytes else self._channels_a_row
         table = self._rows(x.channels + x.channels[:1] * (-len(x.channels) % max(channels_a_row, 2)))
         rows, width = len(table) // channels_a_row, x.size[1]

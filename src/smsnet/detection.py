@@ -14,6 +14,9 @@ LEAST_SHRINKING, MOST_ZOOM = 4, 3
 """A second, closer look shrinks the picture at least this much, and is at most this many times the usual size."""
 SMALL_PERSON = 64
 """In pixels of the usual size. The closer look is trusted only for people up to this."""
+TURNED_ZOOM = 0.7
+"""Three turned looks at this share of the usual size take about as long as one and a half usual ones."""
+_DOUBT, _FEW_PIXELS, _MOSTLY_SHARED = 0.1, 48, 0.5
 
 
 def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
@@ -26,12 +29,19 @@ def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: in
     if zoom > 1:
         closer = cell_boxes(detector, rgb, scale * zoom, threshold, exact=exact)
         cells = np.vstack([cells, closer[box_sides(closer) * scale < SMALL_PERSON]])
-    return _merge_overlaps(cells, most)
+    rows = _merge_overlaps(cells, most)
+    return rows if exact else rows[~is_long_shot(rows, threshold)]
+
+
+def is_long_shot(rows: np.ndarray, threshold: float) -> np.ndarray:
+    """A mask of the boxes, the best first, that seldom repay a crop: barely found, and tiny or much like a better one."""
+    repeats = np.tril(box_iou(rows, rows) > _MOSTLY_SHARED, -1).any(1)
+    return (rows[:, 4] < threshold + _DOUBT) & (repeats | (box_sides(rows) < _FEW_PIXELS))
 
 
 def detect_turned(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
     """As `detect_people`, in the picture turned each other way up. A last column is the person's clockwise turn."""
-    small, found = _scaled(rgb, _usual_scale(detector, rgb), exact), []
+    small, found = _scaled(rgb, _usual_scale(detector, rgb) * TURNED_ZOOM, exact), []
     for quarters in (1, 2, 3):
         turned = np.rot90(small, quarters)
         cells, (height, width) = _run(detector, turned, threshold), turned.shape[:2]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from smsnet import InputError, PoseEstimator
-from smsnet.detection import cell_boxes
+from smsnet.detection import cell_boxes, is_long_shot
 from smsnet.geometry import crop_transforms
 from smsnet.media.photos import read_photo
 from smsnet.poses import SURE
@@ -54,6 +54,14 @@ def test_nobody_gives_an_empty_result(estimator, shape):
 
 def test_no_boxes_means_no_people(estimator, astronaut):
     assert len(estimator(astronaut, boxes=[])) == len(estimator(astronaut, boxes=np.empty((0, 4)))) == 0
+
+
+def test_only_weak_boxes_that_are_tiny_or_repeat_a_better_one_are_long_shots():
+    good, good_and_tiny = [0, 0, 100, 200, 0.9], [300, 0, 320, 40, 0.5]
+    weak_repeat, weak_and_tiny, weak = [0, 0, 100, 110, 0.36], [400, 0, 420, 40, 0.35], [500, 0, 600, 200, 0.31]
+    rows = np.array([good, good_and_tiny, weak_repeat, weak_and_tiny, weak])
+    assert is_long_shot(rows, 0.3).tolist() == [False, False, True, True, False]
+    assert not is_long_shot(rows, 0.1).any()
 
 
 def test_a_person_detected_twice_is_reported_once(estimator, astronaut):

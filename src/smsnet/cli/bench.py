@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from smsnet.cli.common import BackendOption, DeviceOption, JsonOption, progress_bar
+from smsnet.cli.common import BackendOption, DeviceOption, ExactOption, JsonOption, progress_bar
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from smsnet.estimator import PoseEstimator
 
 SIZES = ("tiny", "small", "large")
-GROUP = 8
+GROUPS = (1, 5, 20)
 FEWEST_CALLS = 3
 
 
@@ -30,14 +30,13 @@ class Timing(NamedTuple):
 
 
 def command(
-    photo: Annotated[
-        Path | None, typer.Argument(help="Also time finding everyone in this photo, at default settings.")
-    ] = None,
+    photo: Annotated[Path | None, typer.Argument(help="Also time finding everyone in this photo.")] = None,
     models: Annotated[
         list[str] | None,
         typer.Option("--model", "-m", help="A size or a model file; may be repeated. By default, every size."),
     ] = None,
     seconds: Annotated[float, typer.Option(min=0, help="How long to spend on each figure.")] = 0.5,
+    exact: ExactOption = False,
     backend: BackendOption = "auto",
     device: DeviceOption = None,
     as_json: JsonOption = False,
@@ -50,7 +49,7 @@ def command(
 
     rgb = read_photo(photo) if photo else None
     models = list(dict.fromkeys(models or SIZES))
-    open_estimator = partial(PoseEstimator, backend=backend, device=device)
+    open_estimator = partial(PoseEstimator, exact=exact, backend=backend, device=device)
     thread_counts = sorted({1, open_estimator(models[0]).threads})
     timings = []
     with progress_bar() as bar:
@@ -72,13 +71,12 @@ def _jobs(
     noise = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
     box = [200, 40, 440, 440]
     for model in models:
-        # Noise holds nobody, so the shortcuts would skip most of the work.
-        exact = open_estimator(model, exact=True)
-        yield model, "1 person", partial(exact, noise, boxes=[box])
-        yield model, f"{GROUP} people", partial(exact, noise, boxes=[box] * GROUP)
+        estimator = open_estimator(model)
+        for count in GROUPS:
+            yield model, f"{count} people" if count > 1 else "1 person", partial(estimator, noise, boxes=[box] * count)
         if photo is not None:
-            yield model, "whole photo", partial(open_estimator(model), photo)
-    yield "detector", "640x480 picture", partial(exact.detect, noise)
+            yield model, "whole photo", partial(estimator, photo)
+    yield "detector", "640x480 picture", partial(estimator.detect, noise)
 
 
 def _median_milliseconds(call: Callable[[], object], seconds: float) -> float:
@@ -103,4 +101,4 @@ def _print_table(timings: list[Timing], thread_counts: list[int]) -> None:
     for names, times in cells.items():
         table.add_row(*names, *times)
     Console(markup=False).print(table)
-    print("\nMedian time a call. People are timed from their boxes, with the shortcuts off.")
+    print("\nMedian time a call. People are timed from their boxes.")

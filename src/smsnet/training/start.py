@@ -19,7 +19,7 @@ from smsnet.training.recipes import Changes, Recipe
 
 _BACKBONE = re.compile(r"features\.(?!project)|backbone\.|conv_stem\.|bn1\.|blocks\.")
 _HEAD = re.compile(r"(stacks\.\d+\.)?(heatmaps|output)\.")
-_NEARLY_SHUT = -4.0
+_PARTLY_SHUT = -1.5
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,8 @@ def _carry_over(source: ModelFile, network: Any, spec: ModelSpec) -> tuple[int, 
         else:
             value.copy_(given[origin])
         if origin != name and re.search(r"\.head\.(gate|weighting\.\d\.expand\.bias)$", name):
-            # It then adds almost nothing to its input, so the deeper network starts as good as the source.
-            value += _NEARLY_SHUT
+            # It then adds little to its input. Shut further, its gates never open and it learns nothing.
+            value += _PARTLY_SHUT
     return tuple(joint for joint in range(len(spec.skeleton or ())) if joint not in matches)
 
 

@@ -25,9 +25,9 @@ def write_camera_file(clip: Path, path: Path) -> None:
     """The clip's first frames at a webcam's size and rate, in the raw form that Chromium's fake camera loops."""
     with av.open(str(clip)) as source, av.open(str(path), "w") as out:
         original = source.streams.video[0]
-        scale = CAMERA_SIDE / max(original.width, original.height)
-        stream = out.add_stream("rawvideo", CAMERA_RATE, pix_fmt="yuv420p")
-        stream.width, stream.height = (2 * round(side * scale / 2) for side in (original.width, original.height))
+        sides = original.codec_context.width, original.codec_context.height
+        width, height = (2 * round(side * CAMERA_SIDE / max(sides) / 2) for side in sides)
+        stream = out.add_stream("rawvideo", CAMERA_RATE, pix_fmt="yuv420p", width=width, height=height)
         for frame in islice(source.decode(original), MOST_FRAMES):
             out.mux(stream.encode(av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"))))
 

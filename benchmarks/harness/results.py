@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from .processor import IGNORE_AVX2_ONLY
 from .rows import Contender, Row
 from .timing import Timing
 
@@ -25,7 +26,8 @@ class Results:
 
     def fastest(self, contenders: list[Contender]) -> Contender | None:
         timed = [contender for contender in contenders if contender in self.timings]
-        return min(timed, key=lambda contender: self.timings[contender].milliseconds, default=None)
+        restricted = [contender for contender in timed if self.avx2 and contender.runtime not in IGNORE_AVX2_ONLY]
+        return min(restricted or timed, key=lambda contender: self.timings[contender].milliseconds, default=None)
 
     def ratio(self, row: Row) -> Ratio | None:
         """None when none of the row's runtimes works on this processor."""

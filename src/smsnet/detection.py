@@ -16,7 +16,7 @@ SMALL_PERSON = 64
 """In pixels of the usual size. The closer look is trusted only for people up to this."""
 TURNED_ZOOM = 0.7
 """Three turned looks at this share of the usual size take about as long as one and a half usual ones."""
-_DOUBT, _FEW_PIXELS, _MOSTLY_SHARED = 0.1, 48, 0.5
+_DOUBT, _FEW_PIXELS, _MOSTLY_SHARED = 0.1, 44, 0.5
 
 
 def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
@@ -34,7 +34,7 @@ def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: in
 
 
 def is_long_shot(rows: np.ndarray, threshold: float) -> np.ndarray:
-    """A mask of the boxes, the best first, that seldom repay a crop: barely found, and tiny or much like a better one."""
+    """A mask of the boxes, the best first, that seldom repay a crop: weak, and tiny or much like a better one."""
     repeats = np.tril(box_iou(rows, rows) > _MOSTLY_SHARED, -1).any(1)
     return (rows[:, 4] < threshold + _DOUBT) & (repeats | (box_sides(rows) < _FEW_PIXELS))
 

@@ -9,7 +9,7 @@ from .environments import run
 from .inputs import Scene
 from .rows import NETWORK_RUNTIMES, Contender
 
-SIZES = ("tiny", "small", "large")
+SIZES = ("tiny", "small", "large", "huge")
 EVAL_BOXES: dict[Scene, str] = {"person": "gt", "photo": "detect"}
 MEASURED = [Contender(scene, size) for scene in EVAL_BOXES for size in SIZES]
 

@@ -5,23 +5,19 @@ from pathlib import Path
 
 from . import environments
 from .environments import SCRIPTS, exported_network, python_of
-from .huge import write_huge
 from .rows import MEDIAPIPE, SMSNET, Contender
 
 SMSNET_JOBS = {"person": "boxes", "photo": "detect", "video": "track", "crowd": "track"}
 
 
 def worker_command(contender: Contender, pictures: Path, cache: Path) -> list[str | Path]:
-    """Installs, exports or writes whatever the worker needs and does not have yet."""
+    """Installs or exports whatever the worker needs and does not have yet."""
     if contender.runtime == MEDIAPIPE:
         return [python_of(environments.MEDIAPIPE, cache), SCRIPTS / "mediapipe_worker.py", pictures]
     if contender.runtime != SMSNET:
         network = exported_network(contender.model, cache)
         python = python_of(environments.RUNTIMES, cache)
         return [python, SCRIPTS / "network_worker.py", contender.runtime, network]
-    model: str | Path = contender.model
-    if model == "huge":
-        model = write_huge(pictures.with_name("huge.safetensors"))
     job = SMSNET_JOBS[contender.scene]
     options = [f"--{contender.option}"] if contender.option else []
-    return [sys.executable, SCRIPTS / "smsnet_worker.py", job, pictures, model, *options]
+    return [sys.executable, SCRIPTS / "smsnet_worker.py", job, pictures, contender.model, *options]

@@ -44,7 +44,7 @@ class PoseEstimator:
     """Finds people's joints in photos and clips. One estimator may be called from several threads.
 
     Args:
-        model: "tiny", "small", "large", "mpii", or the path of a model file or an ONNX export.
+        model: "tiny", "small", "large", "huge", "mpii", or the path of a model file or an ONNX export.
         threads: how many cores one call may use; by default all of them, up to eight.
         detector: the path of a detector's model file, in place of the shipped one.
         threshold: the least score of a detected box.

@@ -157,16 +157,13 @@ def open_model(model: str | os.PathLike[str] | ModelFile, kind: str | None = Non
     elif not isinstance(model, str | os.PathLike):
         raise InputError(f"A model is a size or a path, not {type(model).__name__}.")
     elif isinstance(model, str) and model in STACKS_BY_SIZE:
-        found = ModelFile.read(SHIPPED / "coco.safetensors")
-        if STACKS_BY_SIZE[model] > found.spec.stacks:
-            raise InputError(f"The {model} model has no trained weights yet. Use large, or train it with smsnet train.")
-        found = replace(found.first_stacks(STACKS_BY_SIZE[model]), name=model)
+        found = replace(ModelFile.read(SHIPPED / "coco.safetensors").first_stacks(STACKS_BY_SIZE[model]), name=model)
     elif isinstance(model, str) and model in OTHER_SHIPPED:
         found = replace(ModelFile.read(SHIPPED / f"{model}.safetensors"), name=model)
     elif Path(model).is_file():
         found = ModelFile.read(Path(model))
     else:
-        raise InputError(f"{model}: no such model. Give tiny, small, large, mpii or the path of a model file.")
+        raise InputError(f"{model}: no such model. Give tiny, small, large, huge, mpii or the path of a model file.")
     if kind not in (None, found.spec.kind):
         raise InputError(f"{found.name} is a {found.spec.kind} model, but a {kind} model is needed here.")
     return found

@@ -13,7 +13,7 @@ def test_json_has_every_size_and_the_detector_on_each_core_count(run_smsnet):
     assert result.returncode == 0
     timings = json.loads(result.stdout)["timings"]
     times = {(row["model"], row["job"], row["threads"]): row["milliseconds"] for row in timings}
-    jobs = [(size, job) for size in ("tiny", "small", "large") for job in ("1 person", "5 people", "20 people")]
+    jobs = [(size, job) for size in ("tiny", "small", "large", "huge") for job in ("1 person", "5 people", "20 people")]
     jobs.append(("detector", "640x480 picture"))
     assert set(times) == {(*job, threads) for job in jobs for threads in (1, smsnet.PoseEstimator().threads)}
     assert 0 < times["tiny", "1 person", 1] < times["large", "20 people", 1]

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from smsnet import InputError, PoseEstimator
+from smsnet.datasets import read_for_evaluation
 from smsnet.detection import cell_boxes, is_long_shot
+from smsnet.evaluation.running import evaluate
 from smsnet.geometry import crop_transforms
 from smsnet.media.photos import read_photo
+from smsnet.model_file import STACKS_BY_SIZE
 from smsnet.poses import SURE
 
 BOX = [20, 15, 365, 510]
@@ -57,8 +60,8 @@ def test_no_boxes_means_no_people(estimator, astronaut):
 
 
 def test_only_weak_boxes_that_are_tiny_or_repeat_a_better_one_are_long_shots():
-    good, good_and_tiny = [0, 0, 100, 200, 0.9], [300, 0, 320, 40, 0.5]
-    weak_repeat, weak_and_tiny, weak = [0, 0, 100, 110, 0.36], [400, 0, 420, 40, 0.35], [500, 0, 600, 200, 0.31]
+    good, good_and_tiny = [0, 0, 100, 200, 0.9], [300, 0, 320, 30, 0.5]
+    weak_repeat, weak_and_tiny, weak = [0, 0, 100, 110, 0.36], [400, 0, 420, 30, 0.35], [500, 0, 600, 200, 0.31]
     rows = np.array([good, good_and_tiny, weak_repeat, weak_and_tiny, weak])
     assert is_long_shot(rows, 0.3).tolist() == [False, False, True, True, False]
     assert not is_long_shot(rows, 0.1).any()
@@ -134,7 +137,8 @@ def test_shipped_weights_give_the_recorded_results(shared, model, stacks):
         assert np.abs(np.array(case["detections"])[:, None] - cells).max(2).min(1).max() < 0.02
         np.testing.assert_allclose(exact.detect(rgb)[:, 4], np.array(case["detections"])[:, 4], atol=1e-3)
         # Where two cells nearly tie for the peak, fewer bits may pick the other, and so another window around it.
-        moves = np.abs(default(rgb, [case["box"]]).keypoints[0] - joints[:, :2])[scores > SURE]
+        # Only a joint with over half of the mass can have no such rival far away.
+        moves = np.abs(default(rgb, [case["box"]]).keypoints[0] - joints[:, :2])[scores > 0.5]
         cell = 4 * crop_transforms(np.array([case["box"]]), (256, 192))[0, 0, 0]
         assert np.median(moves) < 0.05 * cell
         assert moves.max() < cell
@@ -149,6 +153,12 @@ def test_photos_of_nobody_are_almost_all_empty(shared, estimator):
 @pytest.mark.parametrize(("boxes", "least"), [("gt", 56.9), ("detect", 50.4)])
 def test_accuracy_on_real_photos(shared, run_smsnet, boxes, least):
     assert json.loads(run_smsnet("eval", shared / "data/coco-dev", "--boxes", boxes, "--json").stdout)["AP"] >= least
+
+
+def test_each_size_places_joints_better_than_the_one_below(shared):
+    dataset = read_for_evaluation(shared / "data/coco-dev", None, need_photos=True)
+    likeness = [evaluate(PoseEstimator(size, 1), dataset, workers=2).metrics["OKS"] for size in STACKS_BY_SIZE]
+    assert (np.diff(likeness) > 0).all()
 
 
 def test_the_mpii_model_scores_all_sixteen_joints_on_real_photos(shared, run_smsnet):

@@ -30,9 +30,7 @@ def test_shipped_blocks_are_those_of_the_pytorch_module(name):
     assert trace_blocks(load_network(model)) == model.spec.blocks
 
 
-@pytest.mark.parametrize(
-    ("model", "cause"), [("huge", "no trained weights"), ("medium", "no such model"), ("detector", "a pose model")]
-)
+@pytest.mark.parametrize(("model", "cause"), [("medium", "no such model"), ("detector", "a pose model")])
 def test_models_that_cannot_be_had_say_why(model, cause):
     with pytest.raises(InputError, match=cause):
         PoseEstimator(model)

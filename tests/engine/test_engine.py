@@ -38,11 +38,11 @@ def tiny():
 
 
 def pose_model(stacks, joints, size):
-    """The shipped trunk, repeated past four stacks, with heads that are shuffled copies of the shipped ones."""
-    shipped, network = load_network(open_model("large")), SMSNet(stacks, joints)
+    """The shipped trunk, with heads that are shuffled copies of the shipped ones."""
+    shipped, network = load_network(open_model("huge")), SMSNet(stacks, joints)
     network.features = shipped.features
     for index, stack in enumerate(network.stacks):
-        state = shipped.stacks[index % 4].state_dict()
+        state = shipped.stacks[index].state_dict()
         rows = np.random.default_rng(index).integers(17, size=joints)
         stack.load_state_dict(state | {key: state[key][rows] for key in ("heatmaps.weight", "heatmaps.bias")})
     return to_model_file(network, size, Skeleton.from_names(f"joint{i}" for i in range(joints)))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from smsnet.estimator import PoseEstimator
 
-SIZES = ("tiny", "small", "large")
+SIZES = ("tiny", "small", "large", "huge")
 GROUPS = (1, 5, 20)
 FEWEST_CALLS = 3
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 ModelOption = Annotated[
-    str, typer.Option("--model", "-m", help="tiny, small, large, mpii, or the path of a model file.")
+    str, typer.Option("--model", "-m", help="tiny, small, large, huge, mpii, or the path of a model file.")
 ]
 DetectorOption = Annotated[
     str, typer.Option(help="A detector's model file, in place of the shipped one.", show_default=False)

@@ -13,7 +13,8 @@ from smsnet.errors import InputError
 def command(
     out: Annotated[Path, typer.Option("--out", "-o", help="The file to write: .onnx, .param, .tflite or .mlpackage.")],
     model: Annotated[
-        str, typer.Option("--model", "-m", help="tiny, small, large, mpii, detector, or the path of a model file.")
+        str,
+        typer.Option("--model", "-m", help="tiny, small, large, huge, mpii, detector, or the path of a model file."),
     ] = "large",
     format: Annotated[
         str | None, typer.Option("--format", "-f", help="onnx, ncnn, litert or coreml; by default as --out ends.")

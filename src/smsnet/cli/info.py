@@ -1,14 +1,11 @@
 """smsnet info: a model's size, cost and provenance."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from smsnet.cli.common import JsonOption
-
-if TYPE_CHECKING:
-    from smsnet.model_file import ModelFile
 
 
 def command(
@@ -30,34 +27,22 @@ def command(
 
 def _facts(name: str) -> dict[str, Any]:
     from smsnet.costs import count_multiply_adds, count_parameters
-    from smsnet.model_file import SHIPPED, STACKS_BY_SIZE, ModelFile, open_model
+    from smsnet.model_file import open_model
     from smsnet.paper import published
 
-    def costs(model: "ModelFile") -> list[Any]:
-        return [count_parameters(model), count_multiply_adds(model, model.spec.input_size)]
-
-    stacks = STACKS_BY_SIZE.get(name, 0)
-    trained = not stacks or stacks <= ModelFile.read(SHIPPED / "coco.safetensors").spec.stacks
-    model = open_model(name if trained else "small")
-    spec, architecture, counts = model.spec, model.spec.architecture, costs(model)
-    if not trained:
-        # Every stack costs the same, so a size without weights can still be counted.
-        counts = [
-            one + (two - one) * (stacks - 1) for one, two in zip(costs(model.first_stacks(1)), counts, strict=True)
-        ]
-        architecture = architecture | {"stacks": stacks}
-    row = published(architecture, spec.input_size)
+    model = open_model(name)
+    spec = model.spec
+    row = published(spec.architecture, spec.input_size)
     return {
         "model": name,
         "kind": spec.kind,
-        "has_weights": trained,
-        "architecture": architecture,
+        "architecture": spec.architecture,
         "input_size": spec.input_size,
         "joints": spec.skeleton and spec.skeleton.names,
-        "parameters": counts[0],
-        "multiply_adds": counts[1],
+        "parameters": count_parameters(model),
+        "multiply_adds": count_multiply_adds(model, spec.input_size),
         "paper": row and {"parameters": round(row.parameters * 1e6), "multiply_adds": round(row.multiply_adds * 1e9)},
-        "provenance": spec.provenance if trained else {},
+        "provenance": spec.provenance,
     }
 
 
@@ -77,10 +62,6 @@ def _page(facts: dict[str, Any]) -> str:
         ("Parameters", _amount(facts, "parameters")),
         ("Multiply-adds", _amount(facts, "multiply_adds")),
         ("Joints", ", ".join(facts["joints"] or ())),
-        (
-            "Weights",
-            "" if facts["has_weights"] else "no trained weights yet. Use large, or train it with smsnet train.",
-        ),
         *((label.capitalize(), str(text)) for label, text in facts["provenance"].items()),
     ]
     # The text comes from the model file, so control characters are kept from the terminal.
@@ -88,15 +69,14 @@ def _page(facts: dict[str, Any]) -> str:
 
 
 def _table(models: list[dict[str, Any]]) -> str:
-    rows = [("Model", "Input", "Parameters", "Multiply-adds", "Weights")]
+    rows = [("Model", "Input", "Parameters", "Multiply-adds")]
     rows += [
         (
             facts["model"],
             "{}x{}".format(*facts["input_size"]),
             _amount(facts, "parameters"),
             _amount(facts, "multiply_adds"),
-            "shipped" if facts["has_weights"] else "none yet",
         )
         for facts in models
     ]
-    return "\n".join("{:<10}{:<9}{:<25}{:<25}{}".format(*row) for row in rows)
+    return "\n".join("{:<10}{:<9}{:<25}{}".format(*row) for row in rows)

@@ -13,7 +13,7 @@ def command(
     out: options.OutOption,
     recipe: options.RecipeOption = None,
     start_from: Annotated[
-        str | None, typer.Option("--from", help="A model to fine-tune: tiny, small, large, detector or a file.")
+        str | None, typer.Option("--from", help="A model to fine-tune: tiny, small, large, huge, detector or a file.")
     ] = None,
     size: Annotated[
         str | None, typer.Option("--stacks", "--size", help="The number of stacks, or tiny, small, large or huge.")

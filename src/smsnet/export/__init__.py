@@ -46,7 +46,7 @@ def export_model(
     """Write a pose network or a detector for another runtime. If anything fails, `out` is left as it was.
 
     Args:
-        model: "tiny", "small", "large", "detector" or a model file.
+        model: "tiny", "small", "large", "huge", "mpii", "detector" or a model file.
         format: "onnx", "ncnn", "litert" or "coreml"; by default the one that `out`'s suffix names.
         precision: "fp32", "fp16" or "int8".
         photos: photos, folders or one label file, to check the export on. int8 needs them, to calibrate on too.

@@ -16,7 +16,7 @@ SMALL_PERSON = 64
 """In pixels of the usual size. The closer look is trusted only for people up to this."""
 TURNED_ZOOM = 0.7
 """Three turned looks at this share of the usual size take about as long as one and a half usual ones."""
-_DOUBT, _FEW_PIXELS, _MOSTLY_SHARED = 0.1, 40, 0.5
+_DOUBT, _FEW_PIXELS, _MOSTLY_SHARED = 0.1, 44, 0.5
 
 
 def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:

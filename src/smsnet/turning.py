@@ -32,7 +32,7 @@ def could_be_clearer(detections: np.ndarray, people: Poses) -> np.ndarray:
 
 def clearest(boxes: np.ndarray, confidences: np.ndarray, is_turned: np.ndarray) -> list[int]:
     """Indices, the most confident first. A turned person and another in one place are one, and the clearer stays."""
-    is_a_piece = (shared_areas(boxes, boxes) > 0.8 * box_areas(boxes)[:, None]) & (confidences[:, None] < CLEAR_PERSON)
+    is_a_piece = (shared_areas(boxes, boxes) > 0.6 * box_areas(boxes)[:, None]) & (confidences[:, None] < CLEAR_PERSON)
     rivals = ((box_iou(boxes, boxes) > _SAME_PERSON) | is_a_piece) & (is_turned | is_turned[:, None])
     kept: list[int] = []
     for index in np.argsort(_LEAST_GAIN * is_turned - confidences, kind="stable").tolist():

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tarfile
 from dataclasses import replace
+from functools import partial
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -158,7 +159,9 @@ def test_the_command_writes_a_folder_and_serves_an_onnx_file(site, run_smsnet, t
     assert run_smsnet("demo", "--out", "www").returncode == 0
     model = tmp_path / "www" / "models" / "pose-1.onnx"
     command = [sys.executable, "-m", "smsnet", "demo", "--model", model, "--port", "0", "--no-open"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    # A test run in the background inherits an ignored Ctrl+C.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_interrupts) as process:
         try:
             assert get(process.stdout.readline().strip(), "/models/pose-1.onnx")[:2] == (200, model.read_bytes())
             process.send_signal(signal.SIGINT)

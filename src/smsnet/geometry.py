@@ -63,7 +63,7 @@ def turned_crop(box: np.ndarray, angle: float, size: Size) -> np.ndarray:
     width, height = (box[2:] - box[:2]).tolist()
     reach = np.array([math.hypot(width * cos, height * sin), math.hypot(width * sin, height * cos)]) / 2
     upright = crop_transforms(np.concatenate([-reach, reach])[None], size)[0]
-    turn = np.column_stack([[cos, sin], [-sin, cos], (box[:2] + box[2:]) / 2])
+    turn = np.column_stack([[cos, sin], [-sin, cos], box_centre(box)])
     return np.column_stack([turn[:, :2] @ upright[:, :2], transform_points(upright[None, :, 2], turn)[0]])
 
 
@@ -77,6 +77,10 @@ def warp(image: np.ndarray, transform: np.ndarray, size: Size) -> np.ndarray:
 def transform_points(points: np.ndarray, transforms: np.ndarray) -> np.ndarray:
     """(..., K, 2) points through (..., 2, 3) affine maps."""
     return points @ transforms[..., :2].swapaxes(-1, -2) + transforms[..., None, :, 2]
+
+
+def box_centre(box: np.ndarray) -> np.ndarray:
+    return (box[:2] + box[2:]) / 2
 
 
 def box_areas(boxes: np.ndarray) -> np.ndarray:

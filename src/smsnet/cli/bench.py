@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
     from smsnet.estimator import PoseEstimator
 
-SIZES = ("tiny", "small", "large", "huge")
 GROUPS = (1, 5, 20)
 FEWEST_CALLS = 3
 
@@ -46,9 +45,10 @@ def command(
 
     from smsnet.estimator import PoseEstimator
     from smsnet.media.photos import read_photo
+    from smsnet.model_file import STACKS_BY_SIZE
 
     rgb = read_photo(photo) if photo else None
-    models = list(dict.fromkeys(models or SIZES))
+    models = list(dict.fromkeys(models or STACKS_BY_SIZE))
     open_estimator = partial(PoseEstimator, exact=exact, backend=backend, device=device)
     thread_counts = sorted({1, open_estimator(models[0]).threads})
     timings = []

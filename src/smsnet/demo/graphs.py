@@ -26,8 +26,8 @@ def pose_graphs(model: str, cache: Path, report: Callable[[str], None]) -> tuple
     if _is_onnx(model):
         return [_ready_graph(model, "pose")], 0
     chosen = open_model(model, "pose")
-    # Huge is too slow for most browsers, so it is exported only when it is asked for.
-    whole = open_model("large") if model in STACKS_BY_SIZE and model != "huge" else chosen
+    # Of the shipped sizes, those up to large are always offered, and huge only when it is asked for.
+    whole = open_model("large") if model in ("tiny", "small") else chosen
     names = {stacks: size for size, stacks in STACKS_BY_SIZE.items() if stacks <= whole.spec.stacks}
     names.setdefault(whole.spec.stacks, "full")
     graphs = [

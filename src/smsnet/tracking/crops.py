@@ -16,10 +16,6 @@ def box_size(box: np.ndarray) -> float:
     return max(x2 - x1, y2 - y1, 1.0)
 
 
-def box_centre(box: np.ndarray) -> np.ndarray:
-    return (box[:2] + box[2:]) / 2
-
-
 def moved_box(box: np.ndarray, shift: np.ndarray) -> np.ndarray:
     return (box.reshape(2, 2) + shift).ravel()
 

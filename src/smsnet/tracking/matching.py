@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from smsnet.geometry import box_areas, box_iou, oks
+from smsnet.geometry import box_areas, box_centre, box_iou, oks, shared_areas
 from smsnet.tracking.anatomy import Anatomy
-from smsnet.tracking.crops import box_centre, box_size
+from smsnet.tracking.crops import box_size
 from smsnet.tracking.person import Person, Sighting
 
 _FASTEST = 2.0
@@ -52,9 +52,8 @@ def without_repeats(sightings: list[Sighting], anatomy: Anatomy) -> list[Sightin
 def mark_covered(sightings: list[Sighting]) -> None:
     if len(sightings) > 1:
         boxes = np.array([each.box for each in sightings])
-        overlaps, areas = box_iou(boxes, boxes), box_areas(boxes)
-        np.fill_diagonal(overlaps, 0)
-        shared = overlaps / (1 + overlaps) * (areas[:, None] + areas)
+        shared, areas = shared_areas(boxes, boxes), box_areas(boxes)
+        np.fill_diagonal(shared, 0)
         for sighting, covered in zip(sightings, (shared.max(1) / (areas + 1e-9)).tolist(), strict=True):
             sighting.covered = covered
 

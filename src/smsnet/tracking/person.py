@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from smsnet import suppression
+from smsnet.geometry import box_centre
 from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.course import Course, rate
-from smsnet.tracking.crops import box_centre, box_size, moved_box
+from smsnet.tracking.crops import box_size, moved_box
 from smsnet.tracking.flow import Patch
 from smsnet.tracking.looks import Looks
 from smsnet.tracking.sides import SideKeeper

@@ -20,12 +20,13 @@ from harness.environments import exported_network
 import smsnet
 from smsnet.backends.onnx_runtime import open_session
 from smsnet.datasets import Dataset, read_for_evaluation
-from smsnet.detection import detect_people
 from smsnet.evaluation import box_ap, evaluate
 from smsnet.export import export_model
 from smsnet.export.formats import FORMATS, PRECISIONS, Runner
 from smsnet.export.samples import gather_samples
-from smsnet.model_file import ModelSpec, open_model
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import ModelSpec
+from smsnet.pipeline.detection import detect_people
 
 PEERS = ("RTMPose-t", "Lite-HRNet-18")
 PEER_INPUT = (1, 3, 256, 192)
@@ -56,7 +57,7 @@ def average_precision(model: str, backend: ExportBackend, dataset: Dataset) -> f
             dataset, [detect_people(backend, photo.read(), 0.05, 100, exact=True) for photo in dataset.photos]
         )
     estimator = smsnet.PoseEstimator(model, threads=1, backend="torch")
-    estimator.backend = backend
+    estimator.pipeline.backend = backend
     return evaluate(estimator, dataset).metrics["AP"]
 
 

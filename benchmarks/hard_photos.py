@@ -14,9 +14,9 @@ import cv2
 import numpy as np
 
 import smsnet
+from smsnet.core.geometry import oks
+from smsnet.core.skeleton import COCO
 from smsnet.datasets import read_for_evaluation
-from smsnet.geometry import oks
-from smsnet.skeleton import COCO
 
 FOUND = 0.5
 """The least OKS."""

@@ -20,7 +20,7 @@ from smsnet.backends.fused.kernels.processor import LANES
 from smsnet.backends.fused.kernels.vectors import address_of, traced
 from smsnet.media.example import EXAMPLE_PHOTO
 from smsnet.media.photos import read_photo
-from smsnet.model_file import open_model
+from smsnet.models.catalogue import open_model
 
 CHAINS, ROUNDS = 12, 200_000
 _start = traced(lambda values: tuple((values + chain * LANES).load() for chain in range(CHAINS)))

@@ -22,11 +22,11 @@ import numpy as np
 import typer
 
 from smsnet import PoseEstimator, Poses
+from smsnet.core.geometry import box_areas, box_iou
+from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.datasets import Dataset, LabelledPhoto, read_for_evaluation
 from smsnet.evaluation.coco_ap import keypoint_ap
-from smsnet.geometry import box_areas, box_iou
 from smsnet.media.video import Video, probe
-from smsnet.poses import SURE
 from smsnet.tracking import track
 
 WINDOW = 0.8
@@ -98,11 +98,11 @@ def jitter(folder: Path, photos: int = 30, noise: float = 5.0, fps: float = 30.0
             [frame.poses for frame in track(estimator, frames, fps=fps)][15:],
             [estimator(each) for each in frames[15:]],
         )
-        if (person.scores > SURE).any() and all(len(poses) for run in runs for poses in run):
+        if (person.scores > KEYPOINT_THRESHOLD).any() and all(len(poses) for run in runs for poses in run):
             paths = np.array(
                 [[poses.keypoints[box_iou(person.boxes, poses.boxes).argmax()] for poses in run] for run in runs]
             )
-            paths = paths[:, :, person.scores[0] > SURE]
+            paths = paths[:, :, person.scores[0] > KEYPOINT_THRESHOLD]
             steps.append(np.linalg.norm(np.diff(paths, axis=1), axis=-1).mean((1, 2)))
             spreads.append(np.linalg.norm(paths.std(1), axis=-1).mean(1))
     for name, pixels in ("step between frames", np.array(steps)), ("spread about the mean", np.array(spreads)):

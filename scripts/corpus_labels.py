@@ -18,10 +18,10 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
+from smsnet.core.geometry import HALF_PIXEL
+from smsnet.core.skeleton import COCO
 from smsnet.datasets.coco import LABELS_VERSION
 from smsnet.datasets.records import VISIBLE
-from smsnet.geometry import HALF_PIXEL
-from smsnet.skeleton import COCO
 
 Record = dict[str, Any]
 

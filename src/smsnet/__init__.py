@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from smsnet.angles import joint_angles
-    from smsnet.drawing import draw_poses
-    from smsnet.errors import InputError, SmsnetError
+    from smsnet.core.angles import joint_angles
+    from smsnet.core.errors import InputError, SmsnetError
+    from smsnet.core.frames import Frame
+    from smsnet.core.poses import Poses
+    from smsnet.core.skeleton import Skeleton
     from smsnet.estimator import PoseEstimator
     from smsnet.formats.catalog import read_results
     from smsnet.formats.results import Result
-    from smsnet.frames import Frame
-    from smsnet.poses import Poses
-    from smsnet.skeleton import Skeleton
+    from smsnet.media.drawing import draw_poses
 
 __all__ = [
     "Frame",
@@ -29,23 +29,25 @@ __all__ = [
 
 # Imported on first use, so that `smsnet --help` does not wait for NumPy and OpenCV.
 _HOMES = {
-    "Frame": "frames",
-    "InputError": "errors",
+    "Frame": "core.frames",
+    "InputError": "core.errors",
     "PoseEstimator": "estimator",
-    "Poses": "poses",
+    "Poses": "core.poses",
     "Result": "formats.results",
-    "Skeleton": "skeleton",
-    "SmsnetError": "errors",
-    "draw_poses": "drawing",
-    "joint_angles": "angles",
+    "Skeleton": "core.skeleton",
+    "SmsnetError": "core.errors",
+    "draw_poses": "media.drawing",
+    "joint_angles": "core.angles",
     "read_results": "formats.catalog",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'smsnet' has no attribute {name!r}")
-    return getattr(import_module(f"smsnet.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'smsnet' has no attribute {name!r}")
+        return getattr(import_module(f"smsnet.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

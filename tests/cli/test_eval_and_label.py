@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from smsnet.core.errors import InputError
 from smsnet.datasets import read_dataset
 from smsnet.datasets.model_labels import PosedPhoto, check_replaceable, write_labels
-from smsnet.errors import InputError
 from smsnet.evaluation.result_files import check_results_path
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from smsnet import InputError, PoseEstimator
+from smsnet.core.geometry import crop_transforms
+from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.datasets import read_for_evaluation
-from smsnet.detection import cell_boxes, is_long_shot
 from smsnet.evaluation.running import evaluate
-from smsnet.geometry import crop_transforms
 from smsnet.media.photos import read_photo
-from smsnet.model_file import STACKS_BY_SIZE
-from smsnet.poses import SURE
+from smsnet.models.catalogue import STACKS_BY_SIZE
+from smsnet.pipeline.detection import cell_boxes, is_weak_box
 
 BOX = [20, 15, 365, 510]
 
@@ -23,7 +23,7 @@ def test_the_astronaut_is_found_and_her_legs_are_not_invented(estimator, astrona
     assert len(poses) == 1
     assert np.hypot(*poses.keypoints[0, poses.skeleton.find("nose")] - (224, 125)) < 10
     assert poses.scores[0, :7].min() > 0.5
-    assert poses.scores[0, 15:].max() < SURE
+    assert poses.scores[0, 15:].max() < KEYPOINT_THRESHOLD
 
 
 def test_a_large_photo_gives_the_same_person_as_a_small_one(estimator, astronaut):
@@ -63,8 +63,8 @@ def test_only_weak_boxes_that_are_tiny_or_repeat_a_better_one_are_long_shots():
     good, good_and_tiny = [0, 0, 100, 200, 0.9], [300, 0, 320, 30, 0.5]
     weak_repeat, weak_and_tiny, weak = [0, 0, 100, 110, 0.36], [400, 0, 420, 30, 0.35], [500, 0, 600, 200, 0.31]
     rows = np.array([good, good_and_tiny, weak_repeat, weak_and_tiny, weak])
-    assert is_long_shot(rows, 0.3).tolist() == [False, False, True, True, False]
-    assert not is_long_shot(rows, 0.1).any()
+    assert is_weak_box(rows, 0.3).tolist() == [False, False, True, True, False]
+    assert not is_weak_box(rows, 0.1).any()
 
 
 def test_a_person_detected_twice_is_reported_once(estimator, astronaut):

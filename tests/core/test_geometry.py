@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from smsnet import InputError
-from smsnet.geometry import box_iou, checked_boxes, crop_transforms, oks, transform_points, warp
+from smsnet.core.geometry import box_iou, checked_boxes, crop_transforms, oks, transform_points, warp
 
 corner, side = st.floats(0, 100), st.floats(8, 150)
 boxes = st.builds(lambda x, y, w, h: np.array([[x, y, x + w, y + h]]), corner, corner, side, side)

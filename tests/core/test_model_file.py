@@ -6,7 +6,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from smsnet import InputError, PoseEstimator
-from smsnet.model_file import METADATA_KEY, ModelFile, open_model
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import METADATA_KEY, ModelFile
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from smsnet import InputError, Poses, Skeleton
-from smsnet.skeleton import COCO, canonical_name
+from smsnet.core.skeleton import COCO, canonical_name
 
 
 def three_people():

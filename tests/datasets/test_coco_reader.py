@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from smsnet.core.errors import InputError
 from smsnet.datasets import read_dataset, read_for_evaluation
-from smsnet.errors import InputError
 
 
 def test_a_plain_file_gives_its_people_and_skeleton(document, save_set):

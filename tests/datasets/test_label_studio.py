@@ -1,7 +1,7 @@
 import pytest
 
+from smsnet.core.errors import InputError
 from smsnet.datasets import read_dataset
-from smsnet.errors import InputError
 
 LEFT, RIGHT = [10, 10, 60, 80], [120, 10, 60, 80]
 JOINTS = [{"id": 1, "name": "default", "keypoints": ["head", "foot"], "skeleton": []}]

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
 
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import crop_transforms
 from smsnet.datasets import read_dataset
-from smsnet.errors import InputError
 from smsnet.evaluation import predict
 from smsnet.evaluation.result_files import write_results
-from smsnet.geometry import crop_transforms
 
 JOINTS = np.column_stack([np.arange(16) + 90, np.arange(16) * 4 + 11])
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets import NOT_IN_SET, Dataset, LabelledPhoto
-from smsnet.skeleton import Skeleton
 
 
 def dataset_of(names):

@@ -1,8 +1,8 @@
 import pytest
 
+from smsnet.core.errors import InputError
+from smsnet.core.skeleton import COCO
 from smsnet.datasets import read_dataset
-from smsnet.errors import InputError
-from smsnet.skeleton import COCO
 
 BOX = "0 0.3 0.5 0.5 0.6"
 LINE = f"{BOX} 0.1 0.3 2 0.5 0.7 1 0 0 0"

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from smsnet import Poses
-from smsnet.skeleton import COCO
+from smsnet.core.skeleton import COCO
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

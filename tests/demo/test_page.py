@@ -15,7 +15,7 @@ from PIL import Image
 from smsnet import PoseEstimator, Skeleton
 from smsnet.demo.site import build_site, write_site
 from smsnet.formats.native import read_records
-from smsnet.model_file import open_model
+from smsnet.models.catalogue import open_model
 
 MARKUP = "<img src=x onerror=alert(1)>"
 TICKS_A_SECOND = 4

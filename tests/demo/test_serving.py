@@ -16,11 +16,11 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from smsnet import errors
+from smsnet.core import errors
+from smsnet.core.errors import InputError, SmsnetError
 from smsnet.demo import graphs, runtime, server
 from smsnet.demo.site import write_site
-from smsnet.errors import InputError, SmsnetError
-from smsnet.model_file import open_model
+from smsnet.models.catalogue import open_model
 
 SITE = {"index.html": b"<p>page", "models/pose.onnx": b"graph"}
 

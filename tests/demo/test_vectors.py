@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import torch
 
+from smsnet.core.geometry import crop_transforms, warp
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO
 from smsnet.demo.site import PAGE, page_rules
-from smsnet.detection import CELL, detect_people
 from smsnet.export.graph import decode_boxes
-from smsnet.geometry import crop_transforms, warp
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO
-from smsnet.suppression import distinct_people
+from smsnet.pipeline.detection import CELL, detect_people
+from smsnet.pipeline.nms import oks_nms
 
 VECTORS = json.loads(Path(__file__).with_name("vectors.json").read_bytes())
 RULES = page_rules()
@@ -94,7 +94,7 @@ def test_the_same_duplicates_are_dropped(javascript):
     }
     people = [{key: column[row].tolist() for key, column in columns.items()} for row in range(count)]
     body = "return distinctPeople(people, sigmas, rules).map(({id}) => id)"
-    expected = distinct_people(poses)
+    expected = oks_nms(poses)
     assert 1 < len(expected) < count
     assert javascript("estimator", body, people=people, sigmas=COCO.sigmas) == expected
 

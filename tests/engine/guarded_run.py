@@ -15,7 +15,7 @@ import numpy as np
 from smsnet.backends.fused import engine
 from smsnet.backends.fused.backend import FusedBackend
 from smsnet.backends.fused.kernels.processor import HAS_VNNI, LANES
-from smsnet.model_file import open_model
+from smsnet.models.catalogue import open_model
 
 
 def guarded(count, dtype, at_end):

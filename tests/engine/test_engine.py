@@ -18,7 +18,7 @@ from smsnet.backends.fused.backend import FusedBackend
 from smsnet.backends.fused.kernels.processor import HAS_VNNI, LANES
 from smsnet.backends.fused.operations import NoKernelError
 from smsnet.backends.pytorch import TorchBackend
-from smsnet.model_file import open_model
+from smsnet.models.catalogue import open_model
 from smsnet.nn import SMSNet, load_network, to_model_file
 
 AVX2 = "+avx,+avx2,+fma,+f16c"

@@ -5,13 +5,13 @@ import pytest
 from pycocotools.coco import COCO as CocoFile
 from pycocotools.cocoeval import COCOeval
 
+from smsnet.core.errors import InputError
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO, MPII, Skeleton
 from smsnet.datasets import read_for_evaluation
-from smsnet.errors import InputError
 from smsnet.evaluation import box_ap, score
 from smsnet.evaluation.result_files import read_predictions
 from smsnet.evaluation.summary import score_bands
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO, MPII, Skeleton
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ import pytest
 from PIL import Image
 
 import smsnet
-from smsnet.errors import MissingExtraError
+from smsnet.core.errors import MissingExtraError
 from smsnet.export import export_model, to_onnx
-from smsnet.model_file import ModelSpec, open_model
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import ModelSpec
 
 
 def test_the_command_writes_one_file_and_says_how_well_it_agrees(run_smsnet, tmp_path):

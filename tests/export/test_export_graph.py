@@ -9,7 +9,7 @@ from smsnet.backends.pytorch import TorchBackend
 from smsnet.export.equalising import equalise
 from smsnet.export.graph import ExportGraph, decode_boxes, decode_joints
 from smsnet.export.rounding import round_weights
-from smsnet.model_file import open_model
+from smsnet.models.catalogue import open_model
 from smsnet.nn.decoding import decode_heatmaps
 
 

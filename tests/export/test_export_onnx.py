@@ -10,7 +10,7 @@ import pytest
 
 import smsnet
 from smsnet.export import export_model
-from smsnet.model_file import open_model
+from smsnet.models.catalogue import open_model
 from smsnet.nn import SMSNet, to_model_file
 from smsnet.nn.teacher import Teacher
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.media import containers
 from smsnet.media.video import Video, probe, public_name
 

@@ -8,9 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 from smsnet.cli.main import app
-from smsnet.errors import SmsnetError
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO
+from smsnet.core.errors import SmsnetError
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO
 
 # The joints of COCO: facing the camera, with the left forearm held out level.
 STANDING = [

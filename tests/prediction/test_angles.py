@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from smsnet.angles import angle_names, joint_angles
-from smsnet.drawing import SIDE_COLOURS
+from smsnet.core.angles import angle_names, joint_angles
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO, MPII, Skeleton
 from smsnet.formats.angle_plot import plot_angles
 from smsnet.formats.results import Result, Subject
 from smsnet.formats.table import CsvWriter
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO, MPII, Skeleton
+from smsnet.media.drawing import SIDE_COLOURS
 
 
 def test_known_angles(people):

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from smsnet.drawing import PERSON_COLOURS, SIDE_COLOURS, WHITE, draw_poses
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO, Skeleton
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO, Skeleton
+from smsnet.media.drawing import PERSON_COLOURS, SIDE_COLOURS, WHITE, draw_poses
 
 GREY = np.full((900, 900, 3), 128, np.uint8)
 GREY.flags.writeable = False

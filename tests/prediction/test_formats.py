@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from trc import TRCData
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO, MPII, Skeleton
 from smsnet.formats.catalog import FORMATS, read_results
 from smsnet.formats.coco import image_ids
 from smsnet.formats.results import Result, Subject
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO, MPII, Skeleton
 
 
 def write(folder, name, frames, times=None, source="clip.mp4"):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smsnet.geometry import crop_transforms, transform_points, turned_crop
-from smsnet.skeleton import COCO, MPII
+from smsnet.core.geometry import crop_transforms, transform_points, turned_crop
+from smsnet.core.skeleton import COCO, MPII
 from smsnet.tracking.anatomy import anatomy_of
 from smsnet.tracking.matching import cheapest_pairs
 

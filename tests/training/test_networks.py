@@ -11,13 +11,13 @@ import timm
 import torch
 
 from smsnet import InputError, PoseEstimator
-from smsnet.costs import count_multiply_adds, count_parameters
-from smsnet.model_file import open_model
+from smsnet.core.skeleton import COCO
+from smsnet.models.catalogue import open_model
+from smsnet.models.costs import count_multiply_adds, count_parameters
+from smsnet.models.paper import VARIANTS, published
 from smsnet.nn import load_network, to_model_file
 from smsnet.nn.decoding import normalise
 from smsnet.nn.storage import build_network
-from smsnet.paper import VARIANTS, published
-from smsnet.skeleton import COCO
 
 ARCHITECTURES = {name: {"stacks": 1, **parts} for name, parts in VARIANTS.items()} | {
     "resnet": {"stacks": 1, "backbone": "resnet10t"},

@@ -11,7 +11,8 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from smsnet import InputError, PoseEstimator
-from smsnet.model_file import ModelFile, open_model
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import ModelFile
 from smsnet.training.comparison import compare
 from smsnet.training.folder import RunFolder
 from smsnet.training.loop import Listener, train

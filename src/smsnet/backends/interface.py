@@ -5,7 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from smsnet.model_file import ModelSpec
+from smsnet.core.geometry import Size
+from smsnet.models.model_file import ModelSpec
 
 
 class Backend(Protocol):
@@ -13,12 +14,17 @@ class Backend(Protocol):
 
     spec: ModelSpec
 
+    @property
+    def input_sizes(self) -> Sequence[Size]:
+        """The crops that a pose model takes, `spec.input_size` first."""
+        ...
+
     def maps(self, images: np.ndarray) -> np.ndarray:
         """(N, H, W, 3) uint8 RGB to the network's last (N, C, h, w) output: heatmap logits, or the detector's maps."""
         ...
 
     def joints(self, crops: np.ndarray, mirror: Sequence[int] | None = None) -> np.ndarray:
-        """(N, H, W, 3) uint8 RGB to (N, K, 4) joints, as `smsnet.heatmaps` defines them.
+        """(N, H, W, 3) uint8 RGB to (N, K, 4) joints, as `smsnet.core.heatmaps` defines them.
 
         With `mirror`, the heatmaps are first averaged with those of the mirrored crop, put back in that order.
         """

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from smsnet.errors import InputError
-from smsnet.heatmaps import PEAK_RADIUS
-from smsnet.model_file import METADATA_KEY, ModelSpec
+from smsnet.core.errors import InputError
+from smsnet.core.heatmaps import PEAK_RADIUS
+from smsnet.models.model_file import METADATA_KEY, ModelSpec
 
 INPUT = "pixels"
 OUTPUTS = {"pose": ("joints", "heatmaps"), "detector": ("boxes", "maps")}
@@ -39,6 +39,7 @@ class OnnxBackend:
                 f"{path}: an ONNX model, but not one from smsnet export: it names no skeleton or input size."
             )
         self.spec = ModelSpec.from_json(description, path)
+        self.input_sizes = [self.spec.input_size]
         if self.spec.kind != kind:
             raise InputError(f"{path} is a {self.spec.kind} model, but a {kind} model is needed here.")
         if not self._fits_description():

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from smsnet.errors import InputError
-from smsnet.model_file import ModelFile
+from smsnet.core.errors import InputError
+from smsnet.models.model_file import ModelFile
 from smsnet.nn import load_network
 from smsnet.nn.decoding import decode_heatmaps, normalise
 
@@ -19,7 +19,7 @@ def best_device() -> str:
 
 class TorchBackend:
     def __init__(self, model: ModelFile, device: str | None = None, threads: int | None = None) -> None:
-        self.spec = model.spec
+        self.spec, self.input_sizes = model.spec, [model.spec.input_size]
         network = load_network(model)
         try:
             self._device = torch.device(device or best_device())

@@ -45,7 +45,7 @@ def command(
 
     from smsnet.estimator import PoseEstimator
     from smsnet.media.photos import read_photo
-    from smsnet.model_file import STACKS_BY_SIZE
+    from smsnet.models.catalogue import STACKS_BY_SIZE
 
     rgb = read_photo(photo) if photo else None
     models = list(dict.fromkeys(models or STACKS_BY_SIZE))
@@ -76,7 +76,7 @@ def _jobs(
             yield model, f"{count} people" if count > 1 else "1 person", partial(estimator, noise, boxes=[box] * count)
         if photo is not None:
             yield model, "whole photo", partial(estimator, photo)
-    yield "detector", "640x480 picture", partial(estimator.detect, noise)
+    yield "detector", "640x480 picture", partial(estimator.pipeline.detect, noise)
 
 
 def _median_milliseconds(call: Callable[[], object], seconds: float) -> float:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from smsnet.core.choices import BackendName, SkeletonName
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -12,11 +14,16 @@ ModelOption = Annotated[
     str, typer.Option("--model", "-m", help="tiny, small, large, huge, mpii, or the path of a model file.")
 ]
 DetectorOption = Annotated[
-    str, typer.Option(help="A detector's model file, in place of the shipped one.", show_default=False)
+    str | None, typer.Option(help="A detector's model file, in place of the model's own or the shipped one.")
 ]
+SkeletonOption = Annotated[
+    SkeletonName | None,
+    typer.Option(help="coco (17 joints, the default), full (also feet, head top and neck) or mpii."),
+]
+FastOption = Annotated[bool, typer.Option("--fast", help="Small crops for everyone: half the time, and less exact.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use; by default all, up to eight.")]
 DeviceOption = Annotated[str | None, typer.Option(help="A PyTorch device, such as cuda or mps.")]
-BackendOption = Annotated[str, typer.Option(help="auto, fused (the CPU engine) or torch.")]
+BackendOption = Annotated[BackendName, typer.Option(help="auto, fused (the CPU engine) or torch.")]
 ExactOption = Annotated[bool, typer.Option("--exact", help="Turn off the shortcuts that trade accuracy for speed.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 

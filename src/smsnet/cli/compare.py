@@ -6,7 +6,7 @@ import typer
 
 from smsnet.cli import training_options as options
 from smsnet.cli.common import DeviceOption, say
-from smsnet.paper import VARIANTS
+from smsnet.models.paper import VARIANTS
 
 
 def command(

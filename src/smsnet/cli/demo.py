@@ -9,7 +9,7 @@ from smsnet.cli.common import DetectorOption, ModelOption, say
 
 def command(
     model: ModelOption = "small",
-    detector: DetectorOption = "detector",
+    detector: DetectorOption = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="Write the page to this folder, for any web host, and stop.")
     ] = None,
@@ -25,7 +25,7 @@ def command(
     from smsnet.demo.server import open_server
     from smsnet.demo.site import build_site, write_site
 
-    site = build_site(model, detector, report=say)
+    site = build_site(model, detector or "detector", report=say)
     if out is not None:
         write_site(site, out)
         say(f"Wrote the demo to {out}. Copy that folder to any web host; the camera needs https.")

@@ -10,12 +10,14 @@ from smsnet.cli.common import (
     DetectorOption,
     DeviceOption,
     ExactOption,
+    FastOption,
     JsonOption,
     ModelOption,
+    SkeletonOption,
     progress_bar,
     say,
 )
-from smsnet.errors import InputError, require_extra
+from smsnet.core.errors import InputError, require_extra
 
 if TYPE_CHECKING:
     from smsnet.evaluation.summary import Table
@@ -34,10 +36,12 @@ def command(
     report: Annotated[Path | None, typer.Option(help="Write an HTML page: plots, best and worst poses.")] = None,
     results: Annotated[Path | None, typer.Option(help="Write the poses: COCO results, or a .mat for MPII.")] = None,
     predictions: Annotated[Path | None, typer.Option(help="Score this results file, and run no model.")] = None,
-    detector: DetectorOption = "detector",
+    detector: DetectorOption = None,
     threshold: Annotated[
         float | None, typer.Option(min=0, max=1, help="The least score of a box: as in predict, or 0 for a file's.")
     ] = None,
+    skeleton: SkeletonOption = None,
+    fast: FastOption = False,
     exact: ExactOption = False,
     threads: Annotated[int | None, typer.Option(min=1, help="Cores to use; by default all.")] = None,
     backend: BackendOption = "auto",
@@ -47,7 +51,7 @@ def command(
     import json
 
     from smsnet.datasets import read_for_evaluation
-    from smsnet.estimator import DEFAULT_THRESHOLD, PoseEstimator, usable_cores
+    from smsnet.estimator import PoseEstimator, usable_cores
     from smsnet.evaluation import predict, result_files, score, summary
     from smsnet.evaluation.scoring import common_skeleton
 
@@ -79,9 +83,17 @@ def command(
         if results:
             result_files.check_results_path(results, dataset, paired)
         _say_all(notes)
-        threshold = DEFAULT_THRESHOLD if threshold is None else threshold
         estimator = PoseEstimator(
-            model, 1, detector=detector, threshold=threshold, flip=flip, exact=exact, backend=backend, device=device
+            model,
+            1,
+            skeleton=skeleton,
+            fast=fast,
+            detector=detector,
+            threshold=threshold,
+            flip=flip,
+            exact=exact,
+            backend=backend,
+            device=device,
         )
         if is_labelled:
             common_skeleton(dataset, estimator.skeleton)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from smsnet.cli.common import say
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 
 
 def command(

@@ -15,7 +15,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show a model's parameters and multiply-adds beside the paper's, its joints, and where its weights came from."""
-    from smsnet.model_file import OTHER_SHIPPED, STACKS_BY_SIZE
+    from smsnet.models.catalogue import OTHER_SHIPPED, STACKS_BY_SIZE
 
     if model is not None:
         facts = _facts(model)
@@ -26,9 +26,9 @@ def command(
 
 
 def _facts(name: str) -> dict[str, Any]:
-    from smsnet.costs import count_multiply_adds, count_parameters
-    from smsnet.model_file import open_model
-    from smsnet.paper import published
+    from smsnet.models.catalogue import open_model
+    from smsnet.models.costs import count_multiply_adds, count_parameters
+    from smsnet.models.paper import published
 
     model = open_model(name)
     spec = model.spec

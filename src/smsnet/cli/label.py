@@ -5,8 +5,18 @@ from typing import Annotated
 
 import typer
 
-from smsnet.cli.common import BackendOption, DetectorOption, DeviceOption, ExactOption, ModelOption, progress_bar, say
-from smsnet.errors import InputError
+from smsnet.cli.common import (
+    BackendOption,
+    DetectorOption,
+    DeviceOption,
+    ExactOption,
+    FastOption,
+    ModelOption,
+    SkeletonOption,
+    progress_bar,
+    say,
+)
+from smsnet.core.errors import InputError
 
 
 def command(
@@ -15,8 +25,10 @@ def command(
     model: ModelOption = "large",
     cvat: Annotated[Path | None, typer.Option(help="Also write the skeleton, for CVAT's Raw label editor.")] = None,
     flip: Annotated[bool, typer.Option("--flip", help="Average each crop with its mirror image.")] = False,
-    detector: DetectorOption = "detector",
+    detector: DetectorOption = None,
     threshold: Annotated[float | None, typer.Option(min=0, max=1, help="The least score of a detected box.")] = None,
+    skeleton: SkeletonOption = None,
+    fast: FastOption = False,
     exact: ExactOption = False,
     threads: Annotated[int | None, typer.Option(min=1, help="Cores to use; by default all.")] = None,
     backend: BackendOption = "auto",
@@ -27,7 +39,7 @@ def command(
 
     from smsnet.datasets.model_labels import PosedPhoto, check_replaceable, cvat_labels, write_labels
     from smsnet.datasets.reading import counted
-    from smsnet.estimator import DEFAULT_THRESHOLD, PoseEstimator, usable_cores
+    from smsnet.estimator import PoseEstimator, usable_cores
     from smsnet.evaluation.running import in_parallel
     from smsnet.media.photos import read_photo
     from smsnet.media.sources import find_sources
@@ -43,9 +55,17 @@ def command(
         say(f"Only photos are labelled: {counted(others, 'clip or camera', 'clips or cameras')} passed over.")
     if not sources.photos:
         raise InputError("\n".join(problems) or "No photos were given. Name photos, or folders that hold some.")
-    threshold = DEFAULT_THRESHOLD if threshold is None else threshold
     estimator = PoseEstimator(
-        model, 1, detector=detector, threshold=threshold, flip=flip, exact=exact, backend=backend, device=device
+        model,
+        1,
+        skeleton=skeleton,
+        fast=fast,
+        detector=detector,
+        threshold=threshold,
+        flip=flip,
+        exact=exact,
+        backend=backend,
+        device=device,
     )
     out.parent.mkdir(parents=True, exist_ok=True)
 

@@ -8,7 +8,7 @@ from importlib import import_module
 import typer
 
 from smsnet.cli.common import say
-from smsnet.errors import SmsnetError
+from smsnet.core.errors import SmsnetError
 
 COMMANDS = ("predict", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
 

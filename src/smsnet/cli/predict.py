@@ -15,7 +15,9 @@ from smsnet.cli.common import (
     DetectorOption,
     DeviceOption,
     ExactOption,
+    FastOption,
     ModelOption,
+    SkeletonOption,
     ThreadsOption,
     progress_bar,
     say,
@@ -63,13 +65,15 @@ def command(
         bool | None, typer.Option(help="Serve a page that shows the video live. By default, for cameras and streams.")
     ] = None,
     model: ModelOption = "large",
-    detector: DetectorOption = "detector",
+    detector: DetectorOption = None,
     threshold: Annotated[
         float | None, typer.Option(min=0, max=1, help="The least score of a person's box. Lower finds more people.")
     ] = None,
     flip: Annotated[
         bool, typer.Option("--flip", help="Also run each person mirrored: finer, at twice the time.")
     ] = False,
+    skeleton: SkeletonOption = None,
+    fast: FastOption = False,
     exact: ExactOption = False,
     threads: ThreadsOption = None,
     backend: BackendOption = "auto",
@@ -81,7 +85,7 @@ def command(
     if end is not None and end <= (start or 0):
         raise typer.BadParameter(f"--end is {end:g} s, but it must come after the start, {start or 0:g} s.")
 
-    from smsnet.estimator import DEFAULT_THRESHOLD, PoseEstimator, usable_cores
+    from smsnet.estimator import PoseEstimator, usable_cores
     from smsnet.media.example import EXAMPLE_PHOTO
     from smsnet.media.sources import find_sources
     from smsnet.prediction.interrupts import stopping_gently
@@ -89,9 +93,17 @@ def command(
     from smsnet.prediction.run import Run, VideoOptions
 
     def make_estimator(threads: int) -> PoseEstimator:
-        least = DEFAULT_THRESHOLD if threshold is None else threshold
         return PoseEstimator(
-            model, threads, detector=detector, threshold=least, flip=flip, exact=exact, backend=backend, device=device
+            model,
+            threads,
+            skeleton=skeleton,
+            fast=fast,
+            detector=detector,
+            threshold=threshold,
+            flip=flip,
+            exact=exact,
+            backend=backend,
+            device=device,
         )
 
     names = [name.strip().lower() for group in formats or [] for name in group.split(",")]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import Size, box_areas
+from smsnet.core.poses import KEYPOINT_THRESHOLD
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets.reading import RecordName, counted, listed, refuse
 from smsnet.datasets.records import AREA_OF_BOX, HIDDEN, UNLABELLED, VISIBLE, Dataset, LabelledPhoto
-from smsnet.errors import InputError
-from smsnet.geometry import Size, box_areas
-from smsnet.poses import SURE
-from smsnet.skeleton import Skeleton
 
 BOX_AROUND_JOINTS = 1.2
 SMALLEST_REBUILT_SIDE = 16
@@ -128,7 +128,7 @@ def _visibility(people: People) -> tuple[np.ndarray, np.ndarray | None]:
     flags = np.where(np.isnan(people.joints).all(2), UNLABELLED, people.joints[..., 2])
     known = (flags == UNLABELLED) | (flags == HIDDEN) | (flags == VISIBLE)
     if not known.all() and ((flags >= 0) & (flags <= 1)).all():
-        placed = (flags >= SURE) & people.joints[..., :2].any(2)
+        placed = (flags >= KEYPOINT_THRESHOLD) & people.joints[..., :2].any(2)
         return np.where(placed, VISIBLE, UNLABELLED).astype(np.int8), flags.astype(np.float32)
     refuse(
         ~known.all(1),

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets import label_studio
 from smsnet.datasets.assembly import People, PhotoEntry, assemble
 from smsnet.datasets.photo_files import PhotoSearch
@@ -13,8 +15,6 @@ from smsnet.datasets.photo_sizes import reconcile_sizes
 from smsnet.datasets.reading import counted, identifier, listed, numbers, records_in, refuse, shortened
 from smsnet.datasets.records import Dataset
 from smsnet.datasets.skeletons import PERSON_NAMES, guessed_names, named_skeleton
-from smsnet.errors import InputError
-from smsnet.skeleton import Skeleton
 
 Record = dict[str, Any]
 LABELS_VERSION = 1

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from smsnet.core.errors import InputError
 from smsnet.datasets import label_studio, mpii
 from smsnet.datasets.coco import read_coco
 from smsnet.datasets.photo_files import PhotoSearch, child, files_under
 from smsnet.datasets.reading import collector_paused, counted, listed, read_json
 from smsnet.datasets.records import Dataset, Splits
-from smsnet.errors import InputError
 
 Location = str | os.PathLike[str]
 _SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
@@ -44,7 +44,7 @@ def read_dataset(path: Location, images: Location | None = None) -> Splits:
     if not any(map(len, validation.photos)):
         return Splits(train.with_note(f"{validation.source}: its validation split is empty."))
     if train.skeleton is not None and validation.skeleton is not None:
-        if strangers := [name for name in validation.skeleton.names if train.skeleton.find(name) is None]:
+        if strangers := [name for name in validation.skeleton.names if train.skeleton.get(name) is None]:
             raise InputError(
                 f"{validation.source} has the joints {listed(strangers)}, which {train.source} does not. "
                 "Export both with one skeleton."

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import box_iou
 from smsnet.datasets.reading import identifier, listed, numbers
 from smsnet.datasets.skeletons import PERSON_NAMES
-from smsnet.errors import InputError
-from smsnet.geometry import box_iou
 
 Record = dict[str, Any]
 BOX_TOLERANCE = 0.1

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import HALF_PIXEL, Size
+from smsnet.core.poses import KEYPOINT_THRESHOLD, Poses
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets.coco import LABELS_VERSION
 from smsnet.datasets.records import AREA_OF_BOX, VISIBLE
-from smsnet.errors import InputError
-from smsnet.files import atomic_path
-from smsnet.geometry import HALF_PIXEL, Size
-from smsnet.poses import SURE, Poses
-from smsnet.skeleton import Skeleton
+from smsnet.formats.files import atomic_path
 
 CATEGORY = "person"
 
@@ -105,7 +105,9 @@ def _category(skeleton: Skeleton) -> dict[str, Any]:
 def _annotation(person: Poses, size: Size) -> dict[str, Any]:
     """Joints that are unsure or off the photo are left unlabelled."""
     points, scores = person.keypoints[0].astype(float), person.scores[0].astype(float)
-    placed = (scores >= SURE) & ((points >= -HALF_PIXEL) & (points <= np.subtract(size[::-1], HALF_PIXEL))).all(1)
+    placed = (scores >= KEYPOINT_THRESHOLD) & (
+        (points >= -HALF_PIXEL) & (points <= np.subtract(size[::-1], HALF_PIXEL))
+    ).all(1)
     joints = [
         (x, y, VISIBLE) if is_placed else (0, 0, 0)
         for (x, y), is_placed in zip(points.clip(0).round(2).tolist(), placed, strict=True)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import HALF_PIXEL
+from smsnet.core.skeleton import MPII
 from smsnet.datasets.assembly import People, PhotoEntry, assemble
 from smsnet.datasets.photo_files import PhotoSearch
 from smsnet.datasets.reading import RecordName, numbers, read_mat, records_in, refuse
 from smsnet.datasets.records import UNLABELLED, VISIBLE, Dataset
-from smsnet.errors import InputError
-from smsnet.geometry import HALF_PIXEL
-from smsnet.skeleton import MPII
 
 FIRST_PIXEL = 1
 """MPII counts pixels from 1."""

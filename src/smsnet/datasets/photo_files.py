@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.media.photos import PHOTO_SUFFIXES
 
 

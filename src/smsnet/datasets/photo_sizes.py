@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
+from smsnet.core.geometry import HALF_PIXEL, Size, transform_points
 from smsnet.datasets.assembly import People, PhotoEntry
 from smsnet.datasets.reading import counted
 from smsnet.datasets.records import check_same_shape, same_shape
-from smsnet.geometry import HALF_PIXEL, Size, transform_points
 from smsnet.media.photos import opened_photo
 
 MOST_CHECKED_IN_FULL = 20_000

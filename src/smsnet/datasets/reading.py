@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smsnet.errors import InputError, require_extra
+from smsnet.core.errors import InputError, require_extra
 
 RecordName = Callable[[int], str]
 """What messages call the record at an index, such as "train.json, annotation 812"."""

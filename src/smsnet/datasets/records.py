@@ -9,10 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from smsnet.errors import InputError
-from smsnet.geometry import Size
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import Size
+from smsnet.core.skeleton import Skeleton
 from smsnet.media.photos import read_photo
-from smsnet.skeleton import Skeleton
 
 NOT_IN_SET, UNLABELLED, HIDDEN, VISIBLE = -1, 0, 1, 2
 """A joint's visibility. The last three are COCO's; the first marks a joint that the data set does not have at all."""
@@ -168,7 +168,7 @@ class Splits:
 
 def match_joints(wanted: Skeleton, offered: Skeleton) -> dict[int, int]:
     """For each wanted joint that is also offered, in any usual spelling: its index in each."""
-    return {i: j for i, name in enumerate(wanted.names) if (j := offered.find(name)) is not None}
+    return {i: j for i, name in enumerate(wanted.names) if (j := offered.get(name)) is not None}
 
 
 def _scene(photo: LabelledPhoto) -> str:

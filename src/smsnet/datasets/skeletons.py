@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from smsnet.core.errors import InputError
+from smsnet.core.skeleton import COCO, Skeleton
 from smsnet.datasets.reading import shortened
-from smsnet.errors import InputError
-from smsnet.skeleton import COCO, Skeleton
 
 MOST_JOINTS = 1000
 PERSON_NAMES = frozenset({"person", "persons", "people", "human", "pedestrian"})

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import yaml
 
+from smsnet.core.errors import InputError
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets.assembly import People, PhotoEntry, assemble
 from smsnet.datasets.photo_sizes import upright_size
 from smsnet.datasets.reading import counted, listed, numbers, refuse, shortened
 from smsnet.datasets.records import UNLABELLED, VISIBLE, Dataset
 from smsnet.datasets.skeletons import MOST_JOINTS, PERSON_NAMES, guessed_names, named_skeleton
 from smsnet.datasets.yolo_files import lines_of, photos_and_labels
-from smsnet.errors import InputError
-from smsnet.skeleton import Skeleton
 
 Settings = dict[str, Any]
 BOX_VALUES = 5

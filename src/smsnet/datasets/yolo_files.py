@@ -5,8 +5,8 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
+from smsnet.core.errors import InputError
 from smsnet.datasets.photo_files import child, files_under, is_photo, plain
-from smsnet.errors import InputError
 
 Pairs = list[tuple[Path, Path | None]]
 """Each photo with its label file, if it has one."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import smsnet.export
 from smsnet.backends import open_backend
-from smsnet.model_file import STACKS_BY_SIZE, ModelFile, ModelSpec, open_model
+from smsnet.models.catalogue import STACKS_BY_SIZE, open_model
+from smsnet.models.model_file import ModelFile, ModelSpec
 
 _EXPORTER_CODE = ("export/*.py", "nn/*.py")
 

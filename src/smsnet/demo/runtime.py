@@ -14,8 +14,8 @@ from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 
-from smsnet.errors import SmsnetError
-from smsnet.files import atomic_path
+from smsnet.core.errors import SmsnetError
+from smsnet.formats.files import atomic_path
 
 PACKAGE, VERSION = "onnxruntime-web", "1.31.1"
 SHA512 = "5GeH+bWQ+HxM10z7erGlsWqryrwMbSvm/1tkIsKTT48g0fI19VXVVC435t4t7VsPdSQeS7NmuZPXrQ73k82URw=="

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import PurePosixPath
 from socketserver import ThreadingTCPServer
 
+from smsnet.core.errors import InputError
 from smsnet.demo.site import CONTENT_SECURITY_POLICY, Site
-from smsnet.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8765

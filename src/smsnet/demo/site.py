@@ -7,17 +7,17 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from smsnet import detection, geometry, suppression
+from smsnet.core import geometry
+from smsnet.core.errors import InputError
+from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.demo.graphs import Graph, detector_graph, pose_graphs
 from smsnet.demo.runtime import runtime_files
-from smsnet.drawing import PERSON_COLOURS, SIDE_COLOURS
-from smsnet.errors import InputError
-from smsnet.estimator import DEFAULT_MAX_PEOPLE, DEFAULT_THRESHOLD
-from smsnet.files import atomic_path
+from smsnet.formats.files import atomic_path
 from smsnet.formats.results import FORMAT_VERSION
+from smsnet.media.drawing import PERSON_COLOURS, SIDE_COLOURS
 from smsnet.media.example import EXAMPLE_PHOTO
-from smsnet.model_file import SIDE_MULTIPLE
-from smsnet.poses import SURE
+from smsnet.models.model_file import SIDE_MULTIPLE
+from smsnet.pipeline.config import PipelineConfig
 
 Site = dict[str, bytes]
 """Contents by relative path."""
@@ -58,13 +58,13 @@ def page_rules() -> dict[str, float]:
     return {
         "boxMargin": geometry.BOX_MARGIN,
         "sideMultiple": SIDE_MULTIPLE["detector"],
-        "threshold": DEFAULT_THRESHOLD,
-        "maxPeople": DEFAULT_MAX_PEOPLE,
-        "mostOverlap": detection.MOST_OVERLAP,
-        "certainBox": suppression.CERTAIN_BOX,
-        "leastConfidence": suppression.LEAST_CONFIDENCE,
-        "samePose": suppression.SAME_POSE,
-        "sureJoint": SURE,
+        "threshold": PipelineConfig.box_threshold,
+        "maxPeople": PipelineConfig.max_people,
+        "mostOverlap": PipelineConfig.box_nms_iou,
+        "certainBox": PipelineConfig.certain_box,
+        "leastConfidence": PipelineConfig.least_confidence,
+        "samePose": PipelineConfig.pose_nms_oks,
+        "sureJoint": KEYPOINT_THRESHOLD,
     }
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from smsnet.core.poses import Poses
 from smsnet.datasets import Dataset
 from smsnet.formats.coco import coco_rows
-from smsnet.poses import Poses
 
 KEYPOINT_FIGURES = ("AP", "AP50", "AP75", "AP-M", "AP-L", "AR", "AR50", "AR75", "AR-M", "AR-L")
 Row = dict[str, Any]

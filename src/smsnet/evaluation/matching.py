@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smsnet.core.geometry import oks
+from smsnet.core.poses import Poses
 from smsnet.datasets import Dataset, LabelledPhoto
-from smsnet.geometry import oks
-from smsnet.poses import Poses
 
 MISSED = -1
 LEAST_LIKENESS = 0.1

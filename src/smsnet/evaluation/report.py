@@ -9,15 +9,15 @@ import cv2
 import numpy as np
 from jinja2 import Template
 
-from smsnet.drawing import draw_poses
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import HALF_PIXEL, crop_transforms, warp
+from smsnet.core.poses import Poses
 from smsnet.evaluation import summary
 from smsnet.evaluation.matching import MISSED, Matches
 from smsnet.evaluation.plots import plots
 from smsnet.evaluation.scoring import Evaluation
-from smsnet.files import atomic_path
-from smsnet.geometry import HALF_PIXEL, crop_transforms, warp
-from smsnet.poses import Poses
+from smsnet.formats.files import atomic_path
+from smsnet.media.drawing import draw_poses
 
 EXAMPLES = 8
 TILE = (320, 240)

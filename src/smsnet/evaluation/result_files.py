@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.poses import Poses
 from smsnet.datasets import Dataset
 from smsnet.datasets.mpii import FIRST_PIXEL
 from smsnet.datasets.photo_files import child, files_under
 from smsnet.datasets.reading import RecordName, counted, identifier, numbers, read_json, read_mat, records_in, refuse
-from smsnet.errors import InputError
 from smsnet.evaluation.scoring import in_skeleton
-from smsnet.files import atomic_path
 from smsnet.formats.coco import coco_rows
-from smsnet.poses import Poses
+from smsnet.formats.files import atomic_path
 
 Row = dict[str, Any]
 

@@ -6,12 +6,12 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.poses import Poses
 from smsnet.datasets import Dataset
-from smsnet.errors import InputError
 from smsnet.estimator import PoseEstimator
 from smsnet.evaluation.scoring import Evaluation, common_skeleton, score
-from smsnet.poses import Poses
-from smsnet.suppression import distinct_people
+from smsnet.pipeline.nms import oks_nms
 
 Boxes = Literal["gt", "detect"] | Sequence[np.ndarray]
 """The labelled boxes, the estimator's detector, or for each photo rows of x1, y1, x2, y2, score."""
@@ -77,4 +77,4 @@ def _in_given(estimator: PoseEstimator, rgb: np.ndarray, detections: np.ndarray)
     detections = detections[((low < high) & (high > 0) & (low < rgb.shape[1::-1])).all(1)]
     found = estimator(rgb, boxes=detections[:, :4])
     poses = Poses(found.keypoints, found.scores, found.boxes, found.confidence * detections[:, 4], found.skeleton)
-    return poses[distinct_people(poses, same=0.9)]
+    return poses[oks_nms(poses, 0.9)]

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smsnet.core.errors import InputError
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets import Dataset
 from smsnet.datasets.reading import listed
 from smsnet.datasets.records import match_joints
-from smsnet.errors import InputError
 from smsnet.evaluation.coco_ap import keypoint_ap
 from smsnet.evaluation.matching import Matches, match
-from smsnet.poses import Poses
-from smsnet.skeleton import Skeleton
 
 # HRNet's "PCKh@0.1", which the paper compares with, is really 0.11; mmpose's is 0.10.
 PCKH_THRESHOLDS = {"PCKh@0.5": 0.5, "PCKh@0.10": 0.1, "PCKh@0.11": 0.11}

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from smsnet.core.skeleton import side_and_part
 from smsnet.datasets.reading import counted
 from smsnet.evaluation.matching import MISSED
 from smsnet.evaluation.scoring import Evaluation, Figures
-from smsnet.skeleton import side_and_part
 
 FORMAT_VERSION = 1
 SCORE_EDGES = np.linspace(0, 1, 11)

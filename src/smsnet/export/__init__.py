@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from smsnet.errors import InputError, SmsnetError
+from smsnet.core.errors import InputError, SmsnetError
+from smsnet.core.geometry import Size
 from smsnet.export.formats import Format, choose_format
-from smsnet.geometry import Size
-from smsnet.model_file import ModelFile, ModelSpec, open_model
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import ModelFile, ModelSpec
 
 if TYPE_CHECKING:
     from smsnet.export.agreement import Agreement

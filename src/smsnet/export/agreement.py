@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from smsnet.backends.pytorch import TorchBackend
-from smsnet.errors import SmsnetError
+from smsnet.core.errors import SmsnetError
 from smsnet.export.formats import Runner
 from smsnet.export.graph import decode_boxes
-from smsnet.model_file import ModelFile, ModelSpec
+from smsnet.models.model_file import ModelFile, ModelSpec
 from smsnet.nn.decoding import decode_heatmaps
 
 _CLEAR = 0.5

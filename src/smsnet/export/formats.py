@@ -8,8 +8,8 @@ from typing import Protocol, cast
 
 import numpy as np
 
-from smsnet.errors import InputError, require_extra
-from smsnet.model_file import ModelFile
+from smsnet.core.errors import InputError, require_extra
+from smsnet.models.model_file import ModelFile
 
 PRECISIONS = ("fp32", "fp16", "int8")
 

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from smsnet.detection import CELL
+from smsnet.core.heatmaps import PEAK_RADIUS
 from smsnet.export.equalising import equalise
 from smsnet.export.rounding import round_weights
 from smsnet.export.shaping import fix_positions, reshaped
-from smsnet.heatmaps import PEAK_RADIUS
-from smsnet.model_file import ModelFile
+from smsnet.models.model_file import ModelFile
 from smsnet.nn import SMSNet, load_network
 from smsnet.nn.teacher import Teacher
+from smsnet.pipeline.detection import CELL
 
 
 class ExportGraph(nn.Module):
@@ -70,7 +70,7 @@ class ExportGraph(nn.Module):
 
 
 def decode_joints(logits: Tensor) -> Tensor:
-    """(N, K, h, w) logits to (N, K, 4) joints, as `smsnet.heatmaps` defines them."""
+    """(N, K, h, w) logits to (N, K, 4) joints, as `smsnet.core.heatmaps` defines them."""
     height, width = map(int, logits.shape[2:])
     rows, columns = torch.arange(float(height)).view(1, 1, -1, 1), torch.arange(float(width)).view(1, 1, 1, -1)
     row_tops = logits.amax(3, keepdim=True)

@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from smsnet.backends.pytorch import TorchBackend
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import BOX_MARGIN, crop_transforms, warp
 from smsnet.datasets import read_dataset
-from smsnet.detection import detect_people
-from smsnet.errors import InputError
-from smsnet.geometry import BOX_MARGIN, crop_transforms, warp
 from smsnet.media.example import EXAMPLE_PHOTO
 from smsnet.media.photos import read_photo
 from smsnet.media.sources import find_photos
-from smsnet.model_file import ModelSpec, open_model
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import ModelSpec
+from smsnet.pipeline.detection import detect_people
 
 CALIBRATED, CHECKED = 32, 16
 FEWEST_PHOTOS = 4

@@ -10,7 +10,7 @@ from timm.models._efficientnet_blocks import InvertedResidual, SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from smsnet.geometry import Size
+from smsnet.core.geometry import Size
 from smsnet.nn.blocks import WIDTH, ConvNorm, Ghost, MultiDilation, ShuffleGated, SpatialWeighting, interleave, upsample
 from smsnet.nn.teacher import TOKEN_STRIDE, Teacher
 

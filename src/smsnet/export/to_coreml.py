@@ -12,7 +12,7 @@ from PIL import Image
 from smsnet.backends.onnx_runtime import INPUT, OUTPUTS
 from smsnet.export.formats import Runner
 from smsnet.export.graph import ExportGraph
-from smsnet.model_file import METADATA_KEY, ModelFile
+from smsnet.models.model_file import METADATA_KEY, ModelFile
 
 
 def write(model: ModelFile, path: Path, precision: str, calibration: np.ndarray | None) -> None:

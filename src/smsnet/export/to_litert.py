@@ -16,7 +16,7 @@ from smsnet.backends.onnx_runtime import INPUT, OUTPUTS
 from smsnet.export.formats import Runner
 from smsnet.export.graph import ExportGraph
 from smsnet.export.shaping import INT8_MARK, SIGMOID_REACH
-from smsnet.model_file import METADATA_KEY, ModelFile, ModelSpec
+from smsnet.models.model_file import METADATA_KEY, ModelFile, ModelSpec
 
 
 class _NamedGraph(ExportGraph):

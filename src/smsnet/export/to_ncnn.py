@@ -15,7 +15,7 @@ import torch
 from smsnet.backends.onnx_runtime import INPUT, OUTPUTS
 from smsnet.export.formats import Runner
 from smsnet.export.graph import ExportGraph
-from smsnet.model_file import ModelFile
+from smsnet.models.model_file import ModelFile
 
 
 def write(model: ModelFile, path: Path, precision: str, calibration: np.ndarray | None) -> None:

@@ -13,7 +13,7 @@ from smsnet.backends.onnx_runtime import INPUT, OUTPUTS, open_session
 from smsnet.export.formats import Runner
 from smsnet.export.graph import ExportGraph
 from smsnet.export.shaping import INT8_MARK, SIGMOID_REACH
-from smsnet.model_file import METADATA_KEY, ModelFile
+from smsnet.models.model_file import METADATA_KEY, ModelFile
 
 OPSET = 17
 _WEIGHT_STEPS = 64

@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from smsnet.drawing import INK, SIDE_COLOURS, SUBPIXEL_BITS, WHITE
+from smsnet.core.skeleton import side_and_part
 from smsnet.formats.growing import write_whole
 from smsnet.formats.table import ANGLE, table_rows
-from smsnet.skeleton import side_and_part
+from smsnet.media.drawing import INK, SIDE_COLOURS, SUBPIXEL_BITS, WHITE
 
 MOST_PEOPLE = 4
 _LEFT, _TOP, _BOTTOM, _GAP, _PANEL_HEIGHT = 130, 100, 50, 44, 162

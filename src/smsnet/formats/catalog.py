@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
+from smsnet.core.skeleton import Skeleton
 from smsnet.formats import coco, native, openpose, table, trc
 from smsnet.formats.results import Result, Subject, Writer, reading
-from smsnet.skeleton import Skeleton
 
 
 @dataclass(frozen=True)

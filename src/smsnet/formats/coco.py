@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import Skeleton
 from smsnet.formats.growing import GrowingList
 from smsnet.formats.results import Result, Subject, joint_triples, poses_from_triples, skeleton_of_size
-from smsnet.poses import Poses
-from smsnet.skeleton import Skeleton
 
 
 def coco_rows(poses: Poses, image_id: int | str, category_id: int = 1) -> list[dict[str, Any]]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import Skeleton
 from smsnet.formats.growing import GrowingFile, GrowingList, json_bytes, write_whole
 from smsnet.formats.results import FORMAT_VERSION, Result, Subject, check_version, joint_triples, reading
-from smsnet.poses import Poses
-from smsnet.skeleton import Skeleton
 
 
 def people_records(poses: Poses) -> list[dict[str, Any]]:

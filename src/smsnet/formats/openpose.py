@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
+from smsnet.core.poses import KEYPOINT_THRESHOLD, Poses
+from smsnet.core.skeleton import COCO, Skeleton
 from smsnet.formats.growing import json_bytes, remove_numbered, write_whole
 from smsnet.formats.results import Result, Subject, joint_triples, poses_from_triples, reading, skeleton_of_size
-from smsnet.poses import SURE, Poses
-from smsnet.skeleton import COCO, Skeleton
 
 FOLDER_ENDING = "_openpose_json"
 """Pose2Sim looks only in folders with "json" in their names."""
@@ -76,7 +76,7 @@ def read_openpose_folder(folder: Path, skeleton: Skeleton | None) -> Iterator[Re
 
 def _in_openpose_order(poses: Poses) -> np.ndarray:
     """As in OpenPose, a joint that was not found is 0, 0, 0."""
-    joints = np.where((poses.scores >= SURE)[..., None], joint_triples(poses), 0)
+    joints = np.where((poses.scores >= KEYPOINT_THRESHOLD)[..., None], joint_triples(poses), 0)
     places = _places(poses.skeleton)
     if not places:
         return joints
@@ -92,5 +92,5 @@ def _in_openpose_order(poses: Poses) -> np.ndarray:
 @cache
 def _places(skeleton: Skeleton) -> list[int] | None:
     """Each joint's place in BODY_25, or None for a skeleton that does not fit, and so keeps its own order."""
-    places = [place for name in skeleton.names if (place := BODY_25.find(name)) is not None]
+    places = [place for name in skeleton.names if (place := BODY_25.get(name)) is not None]
     return places if len(set(places)) == len(skeleton) else None

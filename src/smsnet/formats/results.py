@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from smsnet.errors import InputError
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO, Skeleton
+from smsnet.core.errors import InputError
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO, Skeleton
 
 FORMAT_VERSION = 1
 

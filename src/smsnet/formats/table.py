@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from smsnet.angles import angle_names, joint_angles
-from smsnet.errors import InputError
+from smsnet.core.angles import angle_names, joint_angles
+from smsnet.core.errors import InputError
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import COCO, MPII, Skeleton
 from smsnet.formats.growing import GrowingFile
 from smsnet.formats.results import FORMAT_VERSION, Result, Subject, check_version, joint_triples, reading
-from smsnet.poses import Poses
-from smsnet.skeleton import COCO, MPII, Skeleton
 
 _PICTURE = ("source", "frame", "time")
 _PERSON = ("id", "confidence", "box_x1", "box_y1", "box_x2", "box_y2")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
+from smsnet.core.poses import KEYPOINT_THRESHOLD
+from smsnet.core.skeleton import Skeleton
 from smsnet.formats.growing import GrowingFile, remove_numbered
 from smsnet.formats.results import Result, Subject, poses_from_triples, reading
-from smsnet.poses import SURE
-from smsnet.skeleton import Skeleton
 
 FOLDER_ENDING = "_trc"
 _SAME_TIME = 0.001
@@ -38,7 +38,7 @@ class TrcWriter:
         """Writes each tick of the constant clock up to this frame, between the frames on either side of it."""
         assert result.time is not None
         time, poses = result.time, result.poses
-        sure_points = np.where((poses.scores >= SURE)[..., None], poses.keypoints, np.nan)
+        sure_points = np.where((poses.scores >= KEYPOINT_THRESHOLD)[..., None], poses.keypoints, np.nan)
         now = dict(zip(poses.ids.tolist(), sure_points, strict=True))
         first = math.ceil((time - _SAME_TIME) * self._fps) if self._next_tick is None else self._next_tick
         self._next_tick = math.floor((time + _SAME_TIME) * self._fps) + 1

@@ -8,7 +8,7 @@ from typing import TypeGuard
 import av
 from av.container import InputContainer
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 
 TIMEOUT = 10.0
 """Seconds of silence after which a stream counts as lost."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import av
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.media.containers import is_url, open_container, public_name, reason, video_stream
 from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Picture, Pictures, VideoInfo
 from smsnet.media.upright import UprightConverter

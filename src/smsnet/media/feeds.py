@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.media.photos import Photo, read_photo
 
 USUAL_FPS = 30.0

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 
 MAX_PIXELS = 500_000_000
 PHOTO_SUFFIXES = frozenset(
@@ -42,10 +42,10 @@ _pillow_limit_lock = threading.Lock()
 Photo = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 
-def read_photo(photo: Photo) -> np.ndarray:
-    """An (H, W, 3) uint8 RGB array, turned as the photo's orientation tag says."""
+def read_photo(photo: Photo, *, bgr: bool = False) -> np.ndarray:
+    """An (H, W, 3) uint8 RGB array, turned as the photo's orientation tag says. `bgr` is for arrays."""
     if isinstance(photo, np.ndarray):
-        return _from_array(photo)
+        return cv2.cvtColor(_from_array(photo), cv2.COLOR_BGR2RGB) if bgr else _from_array(photo)
     with opened_photo(photo) as image:
         rgb = _from_pillow(image)
         # Read after decoding, because the decoders that turn a picture themselves then drop the tag.

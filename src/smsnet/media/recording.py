@@ -14,8 +14,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 
-from smsnet.errors import InputError
-from smsnet.files import atomic_path
+from smsnet.core.errors import InputError
+from smsnet.formats.files import atomic_path
 from smsnet.media.containers import open_container, reason
 from smsnet.media.feeds import VideoInfo
 from smsnet.media.sound import sound_packets

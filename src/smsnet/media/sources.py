@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.media.ledger import LEDGER_NAME, Ledger
 from smsnet.media.photos import PHOTO_SUFFIXES, opened_photo
 

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.media.containers import is_url, open_container, public_name
 from smsnet.media.decoder import Decoder
 from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Pictures, VideoInfo, open_arrays, open_camera

@@ -1,6 +1,6 @@
 """The PyTorch modules: the only definition of each network."""
 
-from smsnet.errors import require_extra
+from smsnet.core.errors import require_extra
 
 require_extra("torch", "Working with the PyTorch networks", "torch", "timm")
 

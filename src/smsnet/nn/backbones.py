@@ -6,7 +6,7 @@ from typing import Any
 import timm
 from torch import nn
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 
 
 def create_backbone(name: str, pretrained: bool, **options: Any) -> Any:

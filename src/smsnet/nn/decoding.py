@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from smsnet.heatmaps import PEAK_RADIUS
-from smsnet.model_file import ModelSpec
+from smsnet.core.heatmaps import PEAK_RADIUS
+from smsnet.models.model_file import ModelSpec
 
 
 def normalise(images: Tensor, spec: ModelSpec) -> Tensor:

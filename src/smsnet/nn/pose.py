@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from smsnet.models.paper import DEFAULT_PARTS
 from smsnet.nn.backbones import cut_at_an_eighth
 from smsnet.nn.blocks import WIDTH, ConvNorm, MultiDilation, ShuffleGated, SoftGated, heatmap_head, upsample
-from smsnet.paper import DEFAULT_PARTS
 
 LEVELS = 5
 POOLED_LEVELS = (1, 2, 3)

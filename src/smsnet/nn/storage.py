@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from smsnet.errors import InputError
-from smsnet.geometry import Size
-from smsnet.model_file import ModelFile, ModelSpec
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import Size
+from smsnet.core.skeleton import Skeleton
+from smsnet.models.model_file import ModelFile, ModelSpec
 from smsnet.nn.detector import PersonDetector
 from smsnet.nn.pose import SMSNet
 from smsnet.nn.teacher import Teacher
 from smsnet.nn.tracing import trace_blocks
-from smsnet.skeleton import Skeleton
 
 
 def to_model_file(

@@ -5,7 +5,7 @@ import math
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.nn.backbones import create_backbone
 from smsnet.nn.blocks import heatmap_head
 

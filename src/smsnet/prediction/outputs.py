@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.formats.catalog import FORMATS, Format
 from smsnet.media.ledger import Ledger
 

@@ -12,15 +12,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from smsnet.drawing import paint_poses
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import box_areas
+from smsnet.core.poses import Poses
 from smsnet.estimator import PoseEstimator
 from smsnet.formats.growing import write_whole
 from smsnet.formats.results import Result, Subject, Writer
-from smsnet.geometry import box_areas
+from smsnet.media.drawing import paint_poses
 from smsnet.media.photos import read_photo
 from smsnet.media.sources import SourceFile
-from smsnet.poses import Poses
 from smsnet.prediction.interrupts import uninterrupted
 from smsnet.prediction.outputs import Outputs, Tally, identity_of, stems_for
 

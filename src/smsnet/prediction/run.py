@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from smsnet.errors import InputError, SmsnetError
+from smsnet.core.errors import InputError, SmsnetError
 from smsnet.estimator import PoseEstimator
 from smsnet.media.sources import CLIP_SUFFIXES, SourceFile, Sources
 from smsnet.prediction.outputs import Outputs, Tally
@@ -98,7 +98,7 @@ class Run:
                     seconds = min(options.end or info.duration, info.duration) - (options.start or 0)
                     total = max(round(seconds * info.fps), 0)
                 tally = stack.enter_context(self._tallied(info.name, total, "frame"))
-                frames = track_video(estimator, video, smooth=options.smooth, main_person=options.main_person)
+                frames = track_video(estimator.pipeline, video, smooth=options.smooth, main_person=options.main_person)
                 span = options.start, options.end
                 write_video(
                     frames, source, info, estimator.skeleton, self.outputs, tally, span=span, threads=threads, view=view

@@ -10,19 +10,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from smsnet.drawing import draw_poses
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
+from smsnet.core.frames import Frame
+from smsnet.core.skeleton import Skeleton
 from smsnet.formats.angle_plot import plot_angles
 from smsnet.formats.catalog import FORMATS
 from smsnet.formats.results import Result, Subject
-from smsnet.frames import Frame
+from smsnet.media.drawing import draw_poses
 from smsnet.media.feeds import VideoInfo
 from smsnet.media.live_view import LiveView
 from smsnet.media.recording import Recording
 from smsnet.media.sources import SourceFile
 from smsnet.prediction.interrupts import uninterrupted
 from smsnet.prediction.outputs import Outputs, Tally, identity_of, stems_for
-from smsnet.skeleton import Skeleton
 
 DRAWING_ENDING = ".pose.mp4"
 PLOT_ENDING = ".angles.png"

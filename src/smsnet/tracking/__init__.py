@@ -1,21 +1,18 @@
 """People through time: steady identities and steady joints."""
 
 from collections.abc import Generator
-from typing import TYPE_CHECKING
 
-from smsnet.frames import Frame
+from smsnet.core.frames import Frame
 from smsnet.media.feeds import USUAL_FPS
 from smsnet.media.video import Source, Video
+from smsnet.pipeline import Pipeline
 from smsnet.tracking.tracker import Tracker
-
-if TYPE_CHECKING:
-    from smsnet.estimator import PoseEstimator
 
 __all__ = ["Frame", "track", "track_video"]
 
 
 def track(
-    estimator: "PoseEstimator",
+    pipeline: Pipeline,
     source: Source,
     *,
     smooth: bool = True,
@@ -25,15 +22,15 @@ def track(
     main_person: bool = False,
 ) -> Generator[Frame, None, None]:
     """Each frame of a source, with its people. The source is opened at once, and closed when the loop is left."""
-    video = Video(source, fps=fps, start=start, end=end, threads=estimator.threads)
-    return track_video(estimator, video, smooth=smooth, main_person=main_person)
+    video = Video(source, fps=fps, start=start, end=end, threads=pipeline.threads)
+    return track_video(pipeline, video, smooth=smooth, main_person=main_person)
 
 
 def track_video(
-    estimator: "PoseEstimator", video: Video, *, smooth: bool = True, main_person: bool = False
+    pipeline: Pipeline, video: Video, *, smooth: bool = True, main_person: bool = False
 ) -> Generator[Frame, None, None]:
     """`track` for a source that is already open, for a caller that needs its `info` first."""
-    tracker = Tracker(estimator, smooth=smooth, main_person=main_person)
+    tracker = Tracker(pipeline, smooth=smooth, main_person=main_person)
     with video:
         for index, time, image in video:
             yield Frame(index, time, image, tracker.step(image, time))

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from smsnet.skeleton import DEFAULT_SIGMA, Skeleton
+from smsnet.core.skeleton import DEFAULT_SIGMA, Skeleton
 
 SAMPLES_PER_PART = 16
 _TRUNK_WORTH = 3.0
@@ -37,7 +37,7 @@ class Anatomy:
 def anatomy_of(skeleton: Skeleton) -> Anatomy:
     joint, mirror, sigmas = np.eye(len(skeleton)), skeleton.mirror, np.array(skeleton.sigmas)
     bones = skeleton.edges or [(each, each) for each in range(len(skeleton))]
-    trunk = [skeleton.find(f"{side}_{part}") for part in ("hip", "shoulder") for side in ("left", "right")]
+    trunk = [skeleton.get(f"{side}_{part}") for part in ("hip", "shoulder") for side in ("left", "right")]
     parts, worth, upward = [], [], None
     if None not in trunk:
         left_hip, right_hip, left_shoulder, right_shoulder = joint[np.array(trunk)]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from smsnet.poses import SURE
+from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.tracking.anatomy import Anatomy
 
 _LEAST_PADDING, _MOST_PADDING = 0.04, 0.17
@@ -31,7 +31,7 @@ def has_area(box: np.ndarray) -> bool:
 
 def fitted_box(box: np.ndarray, joints: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The box, changed only as far as the joints demand. A box made anew from them would pass their noise on."""
-    sure = joints[scores > SURE]
+    sure = joints[scores > KEYPOINT_THRESHOLD]
     if len(sure) < 2:
         return box
     low, high = sure.min(0), sure.max(0)
@@ -42,7 +42,7 @@ def fitted_box(box: np.ndarray, joints: np.ndarray, scores: np.ndarray) -> np.nd
     )
     # Joints that are unsure may lie anywhere in the box, and a few sure ones say little about its size.
     if len(sure) >= max(0.7 * len(joints), 8):
-        likely = joints[scores > SURE / 3]
+        likely = joints[scores > KEYPOINT_THRESHOLD / 3]
         new_low = np.maximum(new_low, likely.min(0) - _MOST_PADDING * size)
         new_high = np.minimum(new_high, likely.max(0) + _MOST_PADDING * size)
     return np.concatenate([new_low, new_high])

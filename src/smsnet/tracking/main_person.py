@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from smsnet.geometry import box_centre
+from smsnet.core.geometry import box_centre
 from smsnet.tracking.person import Person
 
 _SECONDS_THAT_COUNT = 5.0

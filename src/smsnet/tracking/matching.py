@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from smsnet.geometry import box_areas, box_centre, box_iou, oks, shared_areas
+from smsnet.core.geometry import box_areas, box_centre, box_iou, oks, shared_areas
 from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.crops import box_size
 from smsnet.tracking.person import Person, Sighting

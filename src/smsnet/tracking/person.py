@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smsnet import suppression
-from smsnet.geometry import box_centre
+from smsnet.core.geometry import box_centre
+from smsnet.pipeline.observations import confidence
 from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.course import Course, rate
 from smsnet.tracking.crops import box_size, moved_box
@@ -78,7 +78,7 @@ class Person:
 
     @property
     def confidence(self) -> float:
-        return float(suppression.confidence(np.asarray(self.detection.box_score), np.asarray(self.sighting.quality)))
+        return float(confidence(np.asarray(self.detection.box_score), np.asarray(self.sighting.quality)))
 
     def follow(self, image: np.ndarray, seconds: float, jump: np.ndarray) -> None:
         """Moves the joints and the box with the pixels, to where they are expected in this frame."""

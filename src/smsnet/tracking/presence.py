@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from smsnet.geometry import box_iou
+from smsnet.core.geometry import box_iou
 from smsnet.tracking.matching import strangeness
 from smsnet.tracking.person import Person, Sighting
 

@@ -2,22 +2,19 @@
 
 import math
 from itertools import compress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smsnet.geometry import box_iou, turned_crop
-from smsnet.poses import SURE, Poses
-from smsnet.suppression import CERTAIN_BOX, confidence, is_convincing
+from smsnet.core.geometry import box_iou
+from smsnet.core.poses import KEYPOINT_THRESHOLD, Poses
+from smsnet.pipeline import Pipeline
+from smsnet.pipeline.config import PipelineConfig
+from smsnet.pipeline.observations import confidence
 from smsnet.tracking.anatomy import anatomy_of
 from smsnet.tracking.crops import box_size, fitted_box, has_area, lean, within
 from smsnet.tracking.looks import Looks
 from smsnet.tracking.person import Person, Sighting
 from smsnet.tracking.presence import CLEAR_POSE
-from smsnet.turning import CLEAR_PERSON, LEAST_TURNED_CONFIDENCE, clearest
-
-if TYPE_CHECKING:
-    from smsnet.estimator import PoseEstimator
 
 _FAR_FROM_UPRIGHT = math.radians(40)
 _TRY_TURNING_EVERY = 0.25
@@ -26,8 +23,8 @@ _GRUDGE = 1.0
 
 
 class Spotter:
-    def __init__(self, estimator: "PoseEstimator") -> None:
-        self._estimator, self._anatomy = estimator, anatomy_of(estimator.skeleton)
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline, self._anatomy = pipeline, anatomy_of(pipeline.skeleton)
         self._dismissed = np.empty((0, 6))
         """Rows of x1, y1, x2, y2, score, time."""
         self._turned_at = -math.inf
@@ -43,7 +40,7 @@ class Spotter:
         for person, box, leaning, angle, sighting in zip(
             people, boxes, leans, angles, self._look(image, boxes, angles), strict=True
         ):
-            if np.abs(sighting.box - box).max() > 0.12 * box_size(box) and sighting.quality > SURE:
+            if np.abs(sighting.box - box).max() > 0.12 * box_size(box) and sighting.quality > KEYPOINT_THRESHOLD:
                 # They have outrun the crop, or are lost in it.
                 sighting = _clearer(sighting, *self._look(image, [sighting.box], [angle]))
             if abs(leaning) > _FAR_FROM_UPRIGHT and time - person.tried_turning_at > _TRY_TURNING_EVERY:
@@ -57,13 +54,13 @@ class Spotter:
     def new(self, image: np.ndarray, detections: np.ndarray, time: float) -> list[Sighting]:
         """The people in the detector's rows, but for those that were lately dismissed and score no better now."""
         self._dismissed = self._dismissed[self._dismissed[:, 5] > time - _GRUDGE]
-        if not self._estimator.exact:
+        if not self._pipeline.config.exact:
             again = (box_iou(detections, self._dismissed) > 0.7) & (detections[:, 4:] < self._dismissed[:, 4] + 0.08)
             detections = detections[~again.any(1)]
         sightings = self._detected(image, detections, [0.0] * len(detections))
         qualities = np.array([each.quality for each in sightings])
-        real = is_convincing(detections[:, 4], qualities, self._estimator.threshold)
-        clearly_empty = detections[~is_convincing(detections[:, 4], qualities + 0.08, self._estimator.threshold)]
+        real = self._pipeline.config.is_person(detections[:, 4], qualities)
+        clearly_empty = detections[~self._pipeline.config.is_person(detections[:, 4], qualities + 0.08)]
         self._dismissed = np.vstack(
             [self._dismissed, np.column_stack([clearly_empty, np.full(len(clearly_empty), time)])]
         )
@@ -79,18 +76,15 @@ class Spotter:
 
     def with_turned(self, image: np.ndarray, sightings: list[Sighting], time: float) -> list[Sighting]:
         """These, and people who lie or are upside down, who are looked for now and then while nobody is clear."""
-        turned: list[Sighting] = []
-        if time - self._turned_at > _TRY_TURNING_EVERY and all(_confidence(each) <= CLEAR_PERSON for each in sightings):
-            self._turned_at, detections = time, self._estimator.detect_turned(image)
-            turned = self._detected(image, detections, detections[:, 5].tolist())
-            turned = [each for each in turned if _confidence(each) >= LEAST_TURNED_CONFIDENCE]
-        both = sightings + turned
-        if not any(each.turned for each in both):
-            return both
-        boxes, is_turned = np.array([each.box for each in both]), np.array([each.turned for each in both])
-        kept = clearest(boxes, np.array(list(map(_confidence, both))), is_turned)
-        # Known people may overlap, as dancers do, so only a new turned sighting replaces one of them.
-        return [each for row, each in enumerate(both) if row in kept or (each.cropped_for is not None and not turned)]
+        config = self._pipeline.config
+        if time - self._turned_at <= _TRY_TURNING_EVERY or any(_confidence(s) > config.clear_person for s in sightings):
+            return sightings
+        self._turned_at = time
+        found = self._pipeline.search_rotated(image, self._pipeline.observe(image, np.empty((0, 5))))
+        turned = [self._sighting(image, found.poses, row, True) for row in range(len(found))]
+        for sighting, score in zip(turned, found.box_scores.tolist(), strict=True):
+            sighting.box_score = score
+        return sightings + turned
 
     def forget(self) -> None:
         self._dismissed, self._turned_at = self._dismissed[:0], -math.inf
@@ -105,9 +99,7 @@ class Spotter:
         found: dict[int, Sighting] = {}
         for turned in (False, True):
             if rows := [row for row, angle in enumerate(angles) if bool(angle) == turned]:
-                size = self._estimator.backend.spec.input_size
-                crops = np.array([turned_crop(boxes[row], angles[row], size) for row in rows]) if turned else None
-                poses = self._estimator.locate(image, np.array([boxes[row] for row in rows]), crops)
+                poses = self._pipeline.observe(image, np.array(boxes)[rows], np.array(angles)[rows]).poses
                 found |= {row: self._sighting(image, poses, index, turned) for index, row in enumerate(rows)}
         return [found[row] for row in range(len(boxes))]
 
@@ -120,7 +112,7 @@ class Spotter:
 
 def _confidence(sighting: Sighting) -> float:
     """Someone who is followed without the detector counts as having a good box."""
-    return float(confidence(np.asarray(sighting.box_score or CERTAIN_BOX), np.asarray(sighting.quality)))
+    return float(confidence(np.asarray(sighting.box_score or PipelineConfig.certain_box), np.asarray(sighting.quality)))
 
 
 def _clearer(*sightings: Sighting) -> Sighting:

@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smsnet.geometry import box_iou
-from smsnet.poses import Poses
+from smsnet.core.geometry import box_iou
+from smsnet.core.poses import Poses
+from smsnet.pipeline import Pipeline
 from smsnet.tracking.anatomy import anatomy_of
 from smsnet.tracking.crops import has_area, within
 from smsnet.tracking.main_person import MainPerson
@@ -16,9 +16,6 @@ from smsnet.tracking.person import MEMORY, Person, Sighting
 from smsnet.tracking.presence import is_a_newcomer, is_amiss, is_still_there
 from smsnet.tracking.scene import View
 from smsnet.tracking.sightings import Spotter
-
-if TYPE_CHECKING:
-    from smsnet.estimator import PoseEstimator
 
 DETECT_EVERY = 0.29
 """Seconds. With the frame that it waits for, a newcomer is found within a third of a second."""
@@ -31,9 +28,9 @@ _MOST_RESHAPING = 0.01
 
 
 class Tracker:
-    def __init__(self, estimator: "PoseEstimator", *, smooth: bool = True, main_person: bool = False) -> None:
-        self._estimator, self._smooth = estimator, smooth
-        self._anatomy, self._spotter = anatomy_of(estimator.skeleton), Spotter(estimator)
+    def __init__(self, pipeline: Pipeline, *, smooth: bool = True, main_person: bool = False) -> None:
+        self._pipeline, self._smooth = pipeline, smooth
+        self._anatomy, self._spotter = anatomy_of(pipeline.skeleton), Spotter(pipeline)
         self._main = MainPerson() if main_person else None
         self._identities = itertools.count(1)
         self._people: list[Person] = []
@@ -98,14 +95,14 @@ class Tracker:
         just_lost = any(not person.visible and self._time - person.seen_at < 1.2 for person in self._people)
         interval = SEARCH_EVERY if just_lost or not visible else DETECT_EVERY
         return (
-            self._estimator.exact
+            self._pipeline.config.exact
             or self._time - self._detected_at >= interval
             or self._travel > 0.1
             or any(person.followed < 0.4 for person in visible)
         )
 
     def _can_be_carried(self, person: Person) -> bool:
-        if self._estimator.exact:
+        if self._pipeline.config.exact:
             return False
         unseen = self._time - person.seen_at
         if self._main and person.identity != self._main.identity:
@@ -136,7 +133,7 @@ class Tracker:
 
     def _search(self, image: np.ndarray, visible: list[Person], seen: dict[Person, Sighting]) -> list[Sighting]:
         """Everyone in the frame. Those already `seen` are looked at again only if their box was off."""
-        detections = self._estimator.detect(image)
+        detections = self._pipeline.detect(image)
         self._detected_at, self._travel = self._time, 0.0
         overlaps = box_iou(np.reshape([within(person.box, image) for person in visible], (-1, 4)), detections)
         pairs = cheapest_pairs(np.where(overlaps > 0.5, -overlaps, np.inf))
@@ -157,7 +154,7 @@ class Tracker:
 
     def _settle(self, image: np.ndarray, sightings: list[Sighting]) -> None:
         """Gives each sighting to a known or a new person. Whoever gets none is hidden."""
-        sightings = without_repeats(sightings, self._anatomy)[: self._estimator.max_people]
+        sightings = without_repeats(sightings, self._anatomy)[: self._pipeline.config.max_people]
         mark_covered(sightings)
         owners = identify(self._people, sightings, self._time, self._anatomy, len(self._people))
         for person in set(self._people) - set(owners.values()):
@@ -193,6 +190,6 @@ class Tracker:
             [p.sighting.scores if is_raw else p.scores for p, is_raw in zip(people, raw, strict=True)],
             [within(person.box, image) for person in people],
             [person.confidence for person in people],
-            self._estimator.skeleton,
+            self._pipeline.skeleton,
             [person.identity for person in people],
         )

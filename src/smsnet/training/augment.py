@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from smsnet.core.geometry import HALF_PIXEL, Size, box_areas, crop_transforms, transform_points, warp
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets import NOT_IN_SET, UNLABELLED, LabelledPhoto
-from smsnet.geometry import HALF_PIXEL, Size, box_areas, crop_transforms, transform_points, warp
-from smsnet.skeleton import Skeleton
 from smsnet.training.recipes import Augmentation
 
 X, Y, PLACE_WEIGHT, PRESENCE, PRESENCE_WEIGHT = range(5)

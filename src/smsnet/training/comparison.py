@@ -10,11 +10,11 @@ from typing import Any
 import timm
 from accelerate import PartialState
 
-from smsnet.costs import count_multiply_adds, count_parameters
-from smsnet.errors import InputError
-from smsnet.files import atomic_path
-from smsnet.model_file import ModelFile
-from smsnet.paper import DEFAULT_PARTS, published
+from smsnet.core.errors import InputError
+from smsnet.formats.files import atomic_path
+from smsnet.models.costs import count_multiply_adds, count_parameters
+from smsnet.models.model_file import ModelFile
+from smsnet.models.paper import DEFAULT_PARTS, published
 from smsnet.training.folder import RunFolder
 from smsnet.training.loop import Listener, train
 from smsnet.training.plan import Machine, Plan

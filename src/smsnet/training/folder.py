@@ -12,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from smsnet.errors import InputError
-from smsnet.files import atomic_path
+from smsnet.core.errors import InputError
+from smsnet.formats.files import atomic_path
 from smsnet.training.validation import Score
 
 FORMAT_VERSION = 1

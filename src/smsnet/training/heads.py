@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from smsnet.backends import open_backend
-from smsnet.model_file import ModelFile
-from smsnet.skeleton import Skeleton
+from smsnet.core.skeleton import Skeleton
+from smsnet.models.model_file import ModelFile
 from smsnet.training.losses import joint_losses
 from smsnet.training.samples import Request, Samples
 from smsnet.training.start import Start, head_names

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from smsnet.errors import InputError, SmsnetError
-from smsnet.model_file import ModelFile
+from smsnet.core.errors import InputError, SmsnetError
+from smsnet.models.model_file import ModelFile
 from smsnet.nn.storage import weights_of
 from smsnet.training.folder import RunFolder, RunState
 from smsnet.training.plan import Plan

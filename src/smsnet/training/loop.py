@@ -13,7 +13,7 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, reduce
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 from smsnet.training.folder import Checkpoint, RunFolder, RunState
 from smsnet.training.gradients import choose_backward
 from smsnet.training.heads import CROPS_A_BATCH, fit_fresh_heads

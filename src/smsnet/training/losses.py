@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from smsnet.detection import CELL
+from smsnet.pipeline.detection import CELL
 from smsnet.training.augment import IGNORED, PERSON, PLACE_WEIGHT, PRESENCE, PRESENCE_WEIGHT, X, Y
 from smsnet.training.recipes import Recipe
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from smsnet.core.errors import InputError
+from smsnet.core.skeleton import Skeleton
 from smsnet.datasets import Dataset, read_dataset, read_for_evaluation
 from smsnet.datasets.records import match_joints
-from smsnet.errors import InputError
-from smsnet.skeleton import Skeleton
 from smsnet.training.recipes import Recipe
 
 HEAVIEST = 1000
@@ -126,7 +126,7 @@ def _common_skeleton(sets: list[Dataset], all_joints: bool) -> Skeleton:
 
 def _in_skeleton(dataset: Dataset, skeleton: Skeleton, notes: list[str]) -> Dataset:
     own = dataset.require_skeleton()
-    if unused := [name for name in own.names if skeleton.find(name) is None]:
+    if unused := [name for name in own.names if skeleton.get(name) is None]:
         if len(unused) == len(own):
             raise InputError(
                 f"{dataset.source} shares no joint name with the first data set: it has {', '.join(own.names[:4])}... "

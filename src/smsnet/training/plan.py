@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from smsnet.backends.pytorch import best_device
-from smsnet.errors import InputError
-from smsnet.model_file import ModelFile, open_model
+from smsnet.core.errors import InputError
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import ModelFile
 from smsnet.training.mixture import Mixture, Sources, read_mixture
 from smsnet.training.recipes import GPU_BATCH_SIZES, RECIPES, Changes, Recipe, changed, read_recipe
 from smsnet.training.start import settings_of

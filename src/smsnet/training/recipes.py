@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from smsnet.errors import InputError
-from smsnet.model_file import MOST_STACKS, STACKS_BY_SIZE
-from smsnet.paper import DEFAULT_PARTS, VARIANTS
+from smsnet.core.errors import InputError
+from smsnet.models.catalogue import STACKS_BY_SIZE
+from smsnet.models.model_file import MOST_STACKS
+from smsnet.models.paper import DEFAULT_PARTS, VARIANTS
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]

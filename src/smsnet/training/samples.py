@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from smsnet.errors import InputError
-from smsnet.geometry import Size, crop_transforms
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import Size, crop_transforms
 from smsnet.training.augment import Picture, Sample, detector_sample, milder, pose_sample
 from smsnet.training.mixture import Mixture
 from smsnet.training.recipes import Recipe

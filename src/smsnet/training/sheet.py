@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from smsnet.drawing import draw_poses
-from smsnet.files import atomic_path
-from smsnet.geometry import HALF_PIXEL
-from smsnet.poses import Poses
-from smsnet.skeleton import Skeleton
+from smsnet.core.geometry import HALF_PIXEL
+from smsnet.core.poses import Poses
+from smsnet.core.skeleton import Skeleton
+from smsnet.formats.files import atomic_path
+from smsnet.media.drawing import draw_poses
 from smsnet.training.augment import PADDING, PERSON, PRESENCE
 from smsnet.training.samples import Batch
 

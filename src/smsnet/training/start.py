@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import nn
 
+from smsnet.core.errors import InputError
 from smsnet.datasets.records import match_joints
-from smsnet.errors import InputError
-from smsnet.model_file import ModelFile, ModelSpec
+from smsnet.models.model_file import ModelFile, ModelSpec
+from smsnet.models.paper import COCO_CROP, DEFAULT_PARTS, MPII_CROP
 from smsnet.nn import load_network
 from smsnet.nn.storage import build_network
 from smsnet.nn.tracing import trace_blocks
-from smsnet.paper import COCO_CROP, DEFAULT_PARTS, MPII_CROP
 from smsnet.training.mixture import Mixture
 from smsnet.training.recipes import Changes, Recipe
 

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from smsnet.backends.fused.engine import Engine, Pass
-from smsnet.errors import InputError
-from smsnet.model_file import ModelFile
+from smsnet.core.errors import InputError
+from smsnet.models.model_file import ModelFile
 
 
 class FusedBackend:
@@ -16,6 +16,7 @@ class FusedBackend:
 
     def __init__(self, model: ModelFile, threads: int = 1, *, exact: bool = False) -> None:
         self.spec, self._name = model.spec, model.name
+        self.input_sizes = [self.spec.input_size]
         # The exact engine also takes over from the 16-bit one for a picture that overflows it.
         self._engines = [Engine(model, exact=setting) for setting in (False, True)[exact:]]
         self._threads = threads

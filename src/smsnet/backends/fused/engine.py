@@ -13,9 +13,9 @@ from smsnet.backends.fused.kernels.program import compiled
 from smsnet.backends.fused.layout import Needs
 from smsnet.backends.fused.planner import Output, Plan, make_plan
 from smsnet.backends.fused.weights import Weights
-from smsnet.errors import InputError
-from smsnet.geometry import Size
-from smsnet.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE, ModelFile
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import Size
+from smsnet.models.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE, ModelFile
 
 _planning = threading.Lock()
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from smsnet.backends.fused import steps
 from smsnet.backends.fused.kernels.memory import ABSENT, ALIGNMENT, TERMS, pitch_of
-from smsnet.geometry import Size
+from smsnet.core.geometry import Size
 
 
 class Plane:

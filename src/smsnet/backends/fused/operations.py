@@ -11,7 +11,7 @@ from smsnet.backends.fused.kernels.pointwise import STEM_INPUTS
 from smsnet.backends.fused.kernels.processor import GROUP, HAS_VNNI, LANES, TILE
 from smsnet.backends.fused.layout import Channel, Layout, Tensor, channel_row
 from smsnet.backends.fused.weights import Layer, Weights
-from smsnet.geometry import Size
+from smsnet.core.geometry import Size
 
 CACHED_VALUES = 5000
 """What a kernel may expect to find still in the first-level cache, in four-byte values."""

@@ -11,8 +11,8 @@ from smsnet.backends.fused.kernels import activations
 from smsnet.backends.fused.layout import Needs, Tensor
 from smsnet.backends.fused.operations import Expansion, Operations, require
 from smsnet.backends.fused.weights import Layer, Weights
-from smsnet.geometry import Size
-from smsnet.model_file import ModelSpec
+from smsnet.core.geometry import Size
+from smsnet.models.model_file import ModelSpec
 
 Block = dict[str, Any]
 MOST_VALUES = 2**29

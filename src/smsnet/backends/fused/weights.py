@@ -9,8 +9,8 @@ from smsnet.backends.fused.kernels.depthwise import DILATIONS, SQUARE, STAR
 from smsnet.backends.fused.kernels.eight_bit import CHANNELS_A_ROW
 from smsnet.backends.fused.kernels.pointwise import LARGEST_INPUT
 from smsnet.backends.fused.kernels.processor import GROUP, LANES
-from smsnet.errors import InputError
-from smsnet.model_file import ModelFile
+from smsnet.core.errors import InputError
+from smsnet.models.model_file import ModelFile
 
 # Pooled inputs are twice as large. The margin covers the rounding of both sides.
 LARGEST_WEIGHT_SUM = 0.9 * 2**31 / (2 * LARGEST_INPUT)

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from smsnet.geometry import Size
+from smsnet.core.geometry import Size
 from smsnet.training.cpu.sweeps import SAMPLES
 
 # Along one side of n pixels: each output's sources, and their shares.

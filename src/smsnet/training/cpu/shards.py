@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from smsnet.geometry import Size
+from smsnet.core.geometry import Size
 from smsnet.nn.decoding import normalise
 from smsnet.training.cpu.network import plan_blocks
 from smsnet.training.cpu.sweeps import SAMPLES

@@ -10,7 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from smsnet.backends.fused.engine import allocate
-from smsnet.geometry import Size
+from smsnet.core.geometry import Size
 from smsnet.training.cpu.sweeps import LINE, SAMPLES
 
 Calls = list[Callable[[], object]]

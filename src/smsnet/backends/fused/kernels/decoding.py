@@ -1,4 +1,4 @@
-"""Heatmaps to joints, as `smsnet.heatmaps` defines them."""
+"""Heatmaps to joints, as `smsnet.core.heatmaps` defines them."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from smsnet.backends.fused.kernels.activations import exp2
 from smsnet.backends.fused.kernels.processor import LANES
 from smsnet.backends.fused.kernels.vectors import Pointer, Value, kernel, moved, traced
-from smsnet.heatmaps import PEAK_RADIUS
+from smsnet.core.heatmaps import PEAK_RADIUS
 
 
 @traced

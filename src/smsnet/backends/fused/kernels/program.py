@@ -33,7 +33,7 @@ DECODE, _decode = _reader(steps.Decode)
 
 def _source_checksum() -> int:
     engine = Path(steps.__file__).parent
-    files = [*sorted(engine.glob("kernels/*.py")), engine / "steps.py", engine.parents[1] / "heatmaps.py"]
+    files = [*sorted(engine.glob("kernels/*.py")), engine / "steps.py", engine.parents[1] / "core/heatmaps.py"]
     return zlib.crc32(b"".join(file.read_bytes() for file in files))
 
 

@@ -2,8 +2,8 @@
 
 import json
 import math
-import os
 import re
+from collections import defaultdict
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,19 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from smsnet.errors import InputError
-from smsnet.files import atomic_path
-from smsnet.geometry import Size
-from smsnet.skeleton import Skeleton
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import Size
+from smsnet.core.skeleton import Skeleton
+from smsnet.formats.files import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "smsnet"
-SHIPPED = Path(__file__).parent / "weights"
-STACKS_BY_SIZE = {"tiny": 1, "small": 2, "large": 4, "huge": 8}
-OTHER_SHIPPED = ("mpii", "detector")
+DETECTOR_PART = "detector"
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SIDE_MULTIPLE = {"pose": 64, "detector": 32}
 LONGEST_INPUT_SIDE = 2048
 MOST_STACKS = 64
+_STACK = re.compile(r"(?:\w+/)?stacks\.(\d+)\.")
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,7 @@ class ModelSpec:
         skeleton: None for a detector.
         provenance: where the weights came from, as labelled lines of text.
         blocks: the module traced into steps for the fused engine; empty if it has parts that cannot be traced.
+        midpoints: rows of three joints, of which the first is put halfway between the others after decoding.
     """
 
     kind: str
@@ -49,6 +49,7 @@ class ModelSpec:
     std: tuple[float, ...] = IMAGENET_STD
     provenance: dict[str, str] = field(default_factory=dict)
     blocks: tuple[dict[str, Any], ...] = ()
+    midpoints: tuple[tuple[int, ...], ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind not in SIDE_MULTIPLE:
@@ -69,6 +70,9 @@ class ModelSpec:
             raise InputError("a pose model needs a skeleton")
         if self.kind == "pose" and not (isinstance(self.stacks, int) and 1 <= self.stacks <= MOST_STACKS):
             raise InputError(f"a pose model has 1 to {MOST_STACKS} stacks, not {self.stacks!r}")
+        joints = range(len(self.skeleton or ()))
+        if not all(len(row) == 3 and all(type(j) is int and j in joints for j in row) for row in self.midpoints):
+            raise InputError("each midpoint must be three of the skeleton's joints")
 
     @property
     def stacks(self) -> int:
@@ -96,6 +100,7 @@ class ModelSpec:
                 std=tuple(fields["std"]),
                 provenance=dict(fields["provenance"]),
                 blocks=tuple(map(dict, fields["blocks"])),
+                midpoints=tuple(map(tuple, fields.get("midpoints", ()))),
             )
         except InputError as error:
             raise InputError(f"{source}: {str(error).rstrip('.')}.") from None
@@ -105,41 +110,75 @@ class ModelSpec:
 
 @dataclass(frozen=True, eq=False)
 class ModelFile:
-    """A network's description and float32 weights. `name` is what messages call it."""
+    """A network's description and float32 weights.
+
+    Attributes:
+        name: what messages call it.
+        parts: other networks in the same file: its own detector, and weights for other crops, named as "192x128".
+    """
 
     spec: ModelSpec
     weights: dict[str, np.ndarray] = field(repr=False)
     name: str = "model"
+    parts: dict[str, "ModelFile"] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def read(cls, path: Path) -> "ModelFile":
+    def read(cls, path: Path, most_stacks: int = MOST_STACKS) -> "ModelFile":
+        """Stacks past `most_stacks` are not read."""
         try:
             with safe_open(path, "numpy") as file:
-                description = (file.metadata() or {}).get(METADATA_KEY)
-                if description is None:
-                    raise InputError(f"{path}: a safetensors file, but not an smsnet model: it has no description.")
-                spec = ModelSpec.from_json(description, path)
-                weights = {key: file.get_tensor(key).astype(np.float32, copy=False) for key in file.keys()}  # noqa: SIM118
+                metadata = file.metadata() or {}
+                keys = [key for key in file.keys() if _stack_of(key) < most_stacks]  # noqa: SIM118
+                tensors = {key: file.get_tensor(key).astype(np.float32, copy=False) for key in keys}
         except (SafetensorError, OSError, TypeError) as error:
             raise InputError(f"{path}: not a model file, or a damaged one ({error}).") from None
-        if not weights or not np.isfinite(np.concatenate([value.ravel() for value in weights.values()])).all():
-            raise InputError(f"{path}: the model is damaged: its weights are missing or not finite.")
-        return cls(spec, weights, str(path))
+        if METADATA_KEY not in metadata:
+            raise InputError(f"{path}: a safetensors file, but not an smsnet model: it has no description.")
+        weights: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for key, value in tensors.items():
+            part, _, name = key.rpartition("/")
+            weights[part][name] = value
+
+        def network(part: str) -> ModelFile:
+            spec = ModelSpec.from_json(metadata[_in_part(part, METADATA_KEY)], path)
+            if not weights[part] or not np.isfinite(np.concatenate([*map(np.ravel, weights[part].values())])).all():
+                raise InputError(f"{path}: the model is damaged: its weights are missing or not finite.")
+            return cls(spec, weights[part], str(path))._at_most(most_stacks)
+
+        names = sorted(key.rpartition("/")[0] for key in metadata if key.endswith(f"/{METADATA_KEY}"))
+        model = replace(network(""), parts={name: network(name) for name in names})
+        for name, each in model.parts.items():
+            wanted = ("detector", None) if name == DETECTOR_PART else ("pose", model.spec.skeleton)
+            if (each.spec.kind, each.spec.skeleton) != wanted:
+                raise InputError(f"{path}: the model is damaged: its part {name!r} does not fit the rest.")
+        return model
 
     def write(self, path: Path) -> None:
-        tensors = {key: np.ascontiguousarray(value) for key, value in self.weights.items()}
+        networks = {"": self, **self.parts}
+        metadata = {_in_part(part, METADATA_KEY): each.spec.to_json() for part, each in networks.items()}
+        tensors = {
+            _in_part(part, key): np.ascontiguousarray(value)
+            for part, each in networks.items()
+            for key, value in each.weights.items()
+        }
         with atomic_path(path) as temporary:
-            temporary.write_bytes(save(tensors, {METADATA_KEY: self.spec.to_json()}))
+            temporary.write_bytes(save(tensors, metadata))
+
+    @property
+    def by_size(self) -> dict[Size, "ModelFile"]:
+        """The network for each input size, the main one first."""
+        others = (part for name, part in self.parts.items() if name != DETECTOR_PART)
+        return {each.spec.input_size: each for each in (replace(self, parts={}), *others)}
 
     def first_stacks(self, stacks: int) -> "ModelFile":
         """The smaller network that the first stacks of this one are."""
         if not 1 <= stacks <= self.spec.stacks:
             raise InputError(f"{self.name} has {self.spec.stacks} stacks, so it cannot run {stacks}.")
+        return self._at_most(stacks)
 
-        def is_kept(name: str) -> bool:
-            match = re.match(r"stacks\.(\d+)\.", name)
-            return match is None or int(match[1]) < stacks
-
+    def _at_most(self, stacks: int) -> "ModelFile":
+        if self.spec.kind != "pose" or stacks >= self.spec.stacks:
+            return self
         blocks = self.spec.blocks
         ends = [index + 1 for index, block in enumerate(blocks) if block.get("kind") == "output"]
         spec = replace(
@@ -147,23 +186,14 @@ class ModelFile:
             architecture=self.spec.architecture | {"stacks": stacks},
             blocks=blocks[: ends[stacks - 1]] if len(ends) >= stacks else (),
         )
-        return ModelFile(spec, {key: value for key, value in self.weights.items() if is_kept(key)}, self.name)
+        weights = {key: value for key, value in self.weights.items() if _stack_of(key) < stacks}
+        return ModelFile(spec, weights, self.name, {name: part._at_most(stacks) for name, part in self.parts.items()})
 
 
-def open_model(model: str | os.PathLike[str] | ModelFile, kind: str | None = None) -> ModelFile:
-    """A shipped model by name (a size, "mpii" or "detector") or a model file by path, checked to be of `kind`."""
-    if isinstance(model, ModelFile):
-        found = model
-    elif not isinstance(model, str | os.PathLike):
-        raise InputError(f"A model is a size or a path, not {type(model).__name__}.")
-    elif isinstance(model, str) and model in STACKS_BY_SIZE:
-        found = replace(ModelFile.read(SHIPPED / "coco.safetensors").first_stacks(STACKS_BY_SIZE[model]), name=model)
-    elif isinstance(model, str) and model in OTHER_SHIPPED:
-        found = replace(ModelFile.read(SHIPPED / f"{model}.safetensors"), name=model)
-    elif Path(model).is_file():
-        found = ModelFile.read(Path(model))
-    else:
-        raise InputError(f"{model}: no such model. Give tiny, small, large, huge, mpii or the path of a model file.")
-    if kind not in (None, found.spec.kind):
-        raise InputError(f"{found.name} is a {found.spec.kind} model, but a {kind} model is needed here.")
-    return found
+def _in_part(part: str, key: str) -> str:
+    return f"{part}/{key}" if part else key
+
+
+def _stack_of(key: str) -> int:
+    match = _STACK.match(key)
+    return int(match[1]) if match else 0

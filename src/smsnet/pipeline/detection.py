@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from smsnet.backends.interface import Backend
-from smsnet.geometry import box_iou, box_sides
-from smsnet.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE
+from smsnet.core.geometry import box_iou, box_sides
+from smsnet.models.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE
 
 CELL = 8
 MOST_OVERLAP = 0.6
@@ -29,11 +29,11 @@ def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: in
     if zoom > 1:
         closer = cell_boxes(detector, rgb, scale * zoom, threshold, exact=exact)
         cells = np.vstack([cells, closer[box_sides(closer) * scale < SMALL_PERSON]])
-    rows = _merge_overlaps(cells, most)
-    return rows if exact else rows[~is_long_shot(rows, threshold)]
+    rows = nms_with_box_voting(cells, most)
+    return rows if exact else rows[~is_weak_box(rows, threshold)]
 
 
-def is_long_shot(rows: np.ndarray, threshold: float) -> np.ndarray:
+def is_weak_box(rows: np.ndarray, threshold: float) -> np.ndarray:
     """A mask of the boxes, the best first, that seldom repay a crop: weak, and tiny or much like a better one."""
     repeats = np.tril(box_iou(rows, rows) > _MOSTLY_SHARED, -1).any(1)
     return (rows[:, 4] < threshold + _DOUBT) & (repeats | (box_sides(rows) < _FEW_PIXELS))
@@ -48,7 +48,7 @@ def detect_turned(detector: Backend, rgb: np.ndarray, threshold: float, most: in
         for _ in range(quarters):
             cells[:, :4] = np.column_stack([height - cells[:, 3], cells[:, 0], height - cells[:, 1], cells[:, 2]])
             height, width = width, height
-        rows = _merge_overlaps(_in_picture(cells, small, rgb), most)
+        rows = nms_with_box_voting(_in_picture(cells, small, rgb), most)
         found.append(np.column_stack([rows, np.full(len(rows), quarters * np.pi / 2)]))
     return np.vstack(found)
 
@@ -87,7 +87,7 @@ def _in_picture(cells: np.ndarray, small: np.ndarray, rgb: np.ndarray) -> np.nda
     return cells[(cells[:, 2:4] > cells[:, :2]).all(1)]
 
 
-def _merge_overlaps(cells: np.ndarray, most: int) -> np.ndarray:
+def nms_with_box_voting(cells: np.ndarray, most: int) -> np.ndarray:
     """Each person's best score, with the mean of the boxes that agree with the best one."""
     cells = cells[np.argsort(-cells[:, 4], kind="stable")]
     is_free = np.ones(len(cells), bool)

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from smsnet.core.poses import KEYPOINT_THRESHOLD, Poses
 from smsnet.media.photos import Photo, read_photo
-from smsnet.poses import SURE, Poses
 
 Colour = tuple[int, int, int]
 
@@ -25,7 +25,7 @@ _FACE_SIGMA = 0.04
 _CIRCLE = np.exp(2j * np.pi * np.arange(20) / 20).view(float).reshape(-1, 2) * (1 << SUBPIXEL_BITS)
 
 
-def draw_poses(photo: Photo, poses: Poses, *, by_id: bool = False, threshold: float = SURE) -> np.ndarray:
+def draw_poses(photo: Photo, poses: Poses, *, by_id: bool = False, threshold: float = KEYPOINT_THRESHOLD) -> np.ndarray:
     """A new RGB array: the photo with its people's skeletons. Joints scoring under `threshold` are left out.
 
     The left of each body is orange and the right blue. With `by_id`, which suits video, each person has a colour
@@ -36,7 +36,9 @@ def draw_poses(photo: Photo, poses: Poses, *, by_id: bool = False, threshold: fl
     return canvas
 
 
-def paint_poses(canvas: np.ndarray, poses: Poses, *, by_id: bool = False, threshold: float = SURE) -> None:
+def paint_poses(
+    canvas: np.ndarray, poses: Poses, *, by_id: bool = False, threshold: float = KEYPOINT_THRESHOLD
+) -> None:
     """`draw_poses` in place, on a contiguous (H, W, 3) uint8 array."""
     shown = (poses.scores >= threshold) & (np.abs(poses.keypoints) < _FARTHEST).all(-1)
     sizes = np.hypot(*(poses.boxes[:, 2:] - poses.boxes[:, :2]).T)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from smsnet.poses import Poses
+from smsnet.core.poses import Poses
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,9 +2,9 @@
 
 from importlib.util import find_spec
 
-from smsnet.errors import InputError
-from smsnet.geometry import Size
-from smsnet.model_file import ModelFile
+from smsnet.core.errors import InputError
+from smsnet.core.geometry import Size
+from smsnet.models.model_file import ModelFile
 
 _AREA_FACTORS = {"max_pool": 1 / 4, "upsample_nearest": 4, "upsample_bilinear": 4}
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from smsnet.geometry import box_areas, box_iou, box_sides, shared_areas
-from smsnet.poses import Poses
-from smsnet.suppression import confidence
+from smsnet.core.geometry import box_areas, box_iou, box_sides, shared_areas
+from smsnet.core.poses import Poses
+from smsnet.pipeline.observations import confidence
 
 LEAST_TURNED_BOX = 0.5
 LEAST_TURNED_CONFIDENCE = 0.55

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from smsnet.poses import SURE, Poses
-from smsnet.skeleton import Skeleton
+from smsnet.core.poses import KEYPOINT_THRESHOLD, Poses
+from smsnet.core.skeleton import Skeleton
 
 SIDES = ("left", "right")
 CORNERS = {
@@ -17,7 +17,7 @@ CORNERS = {
 _UP = np.array([0.0, -1.0])
 
 
-def joint_angles(poses: Poses, threshold: float = SURE) -> dict[str, np.ndarray]:
+def joint_angles(poses: Poses, threshold: float = KEYPOINT_THRESHOLD) -> dict[str, np.ndarray]:
     """Each angle that the skeleton has joints for, as (N,) degrees from 0 to 180; NaN where a joint is unsure.
 
     `left_knee` and its like lie between the two bones that meet there, so a straight leg is 180.
@@ -42,7 +42,7 @@ def _joints_of_angles(skeleton: Skeleton) -> tuple[list[str], np.ndarray, np.nda
     """The corners' names, their (A, 3) joints, and each side's shoulder and hip."""
 
     def find(side: str, parts: tuple[str, ...]) -> list[int | None]:
-        return [skeleton.find(f"{side}_{part}") for part in parts]
+        return [skeleton.get(f"{side}_{part}") for part in parts]
 
     corners = {f"{side}_{name}": find(side, parts) for name, parts in CORNERS.items() for side in SIDES}
     corners = {name: joints for name, joints in corners.items() if None not in joints}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 
 DEFAULT_SIGMA = 0.07
 _SIDES = {"l": "left", "left": "left", "lft": "left", "r": "right", "right": "right", "rgt": "right"}
@@ -32,6 +32,8 @@ _COCO_SIGMAS = {
     "knee": 0.087,
     "ankle": 0.089,
 }
+_COCO_NAMES = ("nose", *(f"{side}_{part}" for part in list(_COCO_SIGMAS)[1:] for side in ("left", "right")))
+_FULL_NAMES = (*_COCO_NAMES, "left_heel", "right_heel", "left_big_toe", "right_big_toe", "head_top", "neck")
 _LIMBS = [("shoulder", "elbow"), ("elbow", "wrist"), ("shoulder", "hip"), ("hip", "knee"), ("knee", "ankle")]
 _HUMAN_BONES = [
     ("left_shoulder", "right_shoulder"),
@@ -98,6 +100,8 @@ class Skeleton:
     ) -> "Skeleton":
         """A skeleton with whatever is not given inferred from the names."""
         names = tuple(names)
+        if names == _FULL_NAMES and edges is mirror is sigmas is None:
+            return FULL
         parts = [side_and_part(name) for name in names]
         if edges is None:
             index = {canonical_name(name): i for i, name in enumerate(names)}
@@ -127,8 +131,14 @@ class Skeleton:
         paired = [i != j for i, j in enumerate(self.mirror)]
         return any(paired) and all(is_paired for is_paired, side in zip(paired, self.sides, strict=True) if side)
 
-    def find(self, name: str) -> int | None:
+    def find(self, name: str) -> int:
         """The index of the joint with this name, in any usual spelling."""
+        if (index := self.get(name)) is None:
+            raise InputError(f"There is no joint {name!r}. This skeleton has {', '.join(self.names)}.")
+        return index
+
+    def get(self, name: str) -> int | None:
+        """As `find`, with None for a joint that the skeleton lacks."""
         if name in self.names:
             return self.names.index(name)
         return self._by_canonical_name.get(canonical_name(name))
@@ -138,8 +148,12 @@ class Skeleton:
         return {canonical_name(name): i for i, name in enumerate(self.names)}
 
 
-COCO = Skeleton.from_names(
-    ["nose", *(f"{side}_{part}" for part in list(_COCO_SIGMAS)[1:] for side in ("left", "right"))]
+COCO = Skeleton.from_names(_COCO_NAMES)
+FULL = Skeleton.from_names(
+    _FULL_NAMES,
+    edges=[*COCO.edges, (15, 17), (17, 19), (15, 19), (16, 18), (18, 20), (16, 20), (5, 22), (6, 22), (22, 21)],
+    # COCO-WholeBody's for the feet, and CrowdPose's for the head and neck.
+    sigmas=[*COCO.sigmas, 0.066, 0.066, 0.068, 0.068, 0.079, 0.079],
 )
 MPII = Skeleton.from_names(
     [

@@ -10,27 +10,29 @@ from typing import Any
 import cv2
 import numpy as np
 
-from smsnet.errors import InputError
+from smsnet.core.errors import InputError
 
 HALF_PIXEL = 0.5
 BOX_MARGIN = 1.25
+LARGEST_FRACTION = 1.5
+"""A box in fractions may reach a little past 1. In pixels, one that ends before this could show nobody."""
 Size = tuple[int, int]
 """Height, width."""
 
 
 def checked_boxes(boxes: Any, picture: Size) -> np.ndarray:
-    """A user's boxes as (N, 4) floats, or an error naming the first one that cannot hold a person."""
-    expected = "boxes must be rows of four numbers, [[x1, y1, x2, y2], ...]"
+    """A user's boxes as rows of x1, y1, x2, y2 and perhaps a score, or an error naming the first bad one."""
+    expected = "boxes must be rows of four numbers, [[x1, y1, x2, y2], ...], or five with a score"
     try:
         array = np.asarray(boxes, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{expected}: {error}") from None
     if array.shape == (0,):
         return array.reshape(0, 4)
-    if array.ndim != 2 or array.shape[1] != 4:
+    if array.ndim != 2 or array.shape[1] not in (4, 5):
         raise InputError(f"{expected}, but their shape is {array.shape}.")
     height, width = picture
-    for index, (x1, y1, x2, y2) in enumerate(array.tolist()):
+    for index, (x1, y1, x2, y2, *score) in enumerate(array.tolist()):
         if not all(abs(value) < 1e7 for value in (x1, y1, x2, y2)):
             fault = "is not made of finite pixel positions"
         elif x2 < x1 or y2 < y1:
@@ -39,6 +41,10 @@ def checked_boxes(boxes: Any, picture: Size) -> np.ndarray:
             fault = "is empty"
         elif x2 <= 0 or y2 <= 0 or x1 >= width or y1 >= height:
             fault = f"lies outside the {width}x{height} picture"
+        elif max(x2, y2) < LARGEST_FRACTION < min(picture):
+            fault = f"looks like fractions of the picture, but boxes are in pixels: multiply by {width} and {height}"
+        elif score and not 0 <= score[0] <= 1:
+            fault = f"has the score {score[0]:g}, which is not from 0 to 1"
         else:
             continue
         raise InputError(f"Box {index}, [{x1:g}, {y1:g}, {x2:g}, {y2:g}], {fault}.")

@@ -1,0 +1,1 @@
+"""The model file, the shipped models and their costs, without PyTorch."""

@@ -1,0 +1,52 @@
+"""Every threshold between a picture and its people."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from smsnet.core.errors import InputError
+from smsnet.pipeline.observations import confidence
+
+
+@dataclass(frozen=True)
+class PipelineConfig:
+    """The first group is what users set through `PoseEstimator`."""
+
+    box_threshold: float = 0.3
+    max_people: int = 100
+    subjects: int | None = None
+    """How many are known to be in view. Then the best that many are kept, however doubtful."""
+    flip: bool = False
+    fast: bool = False
+    exact: bool = False
+
+    box_nms_iou: float = 0.6
+    """Boxes that overlap by more than this vote for one."""
+    small_person: float = 110
+    """Pixels. A box with no longer side takes the model's smallest crop."""
+    certain_box: float = 0.7
+    """A box that scores this holds a person, however unclear the pose."""
+    least_confidence: float = 0.4
+    """Of a person whose box is not certain."""
+    pose_nms_oks: float = 0.75
+    """A pose that is more like a better one than this is a duplicate."""
+    clear_person: float = 0.6
+    """Above this confidence, nobody is looked at another way up."""
+    least_rotated_confidence: float = 0.55
+    """Above the bar for upright people, since three more looks are three more chances to be wrong."""
+
+    def __post_init__(self) -> None:
+        check_count("max_people", self.max_people)
+        check_count("subjects", 1 if self.subjects is None else self.subjects)
+        if not isinstance(self.box_threshold, int | float | np.floating) or not 0 <= self.box_threshold <= 1:
+            raise InputError(f"threshold is {self.box_threshold!r}, but it must be a number from 0 to 1.")
+
+    def is_person(self, box_scores: np.ndarray, pose_scores: np.ndarray) -> np.ndarray:
+        """A mask of the detections that hold somebody. A low `box_threshold` lowers this bar too."""
+        least = 0 if self.subjects else min(self.least_confidence, 0.75 * self.box_threshold**0.5)
+        return (box_scores >= self.certain_box) | (confidence(box_scores, pose_scores) >= least)
+
+
+def check_count(name: str, count: object) -> None:
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"{name} is {count!r}, but it must be a whole number from 1 up.")

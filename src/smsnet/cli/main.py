@@ -10,7 +10,7 @@ import typer
 from smsnet.cli.common import say
 from smsnet.core.errors import SmsnetError
 
-COMMANDS = ("predict", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
+COMMANDS = ("predict", "measure", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
 
 app = typer.Typer(
     help="Find people's joints in photos and clips.",

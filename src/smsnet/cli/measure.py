@@ -1,0 +1,5 @@
+"""smsnet measure"""
+
+
+def command() -> None:
+    raise NotImplementedError

@@ -8,13 +8,15 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+NO_SHARED_DATA = "needs the shared data beside the checkout"
+
 
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real photos, labels and clips beside the checkout. Tests that need it skip without it."""
     folder = Path(__file__).parents[2] / "shared"
     if not (folder / "data").is_dir():
-        pytest.skip("needs the shared data beside the checkout")
+        pytest.skip(NO_SHARED_DATA)
     return folder
 
 
@@ -46,3 +48,8 @@ def run_smsnet(tmp_path):
         return result
 
     return run
+
+
+def pytest_terminal_summary(terminalreporter):
+    if skipped := sum(NO_SHARED_DATA in str(report.longrepr) for report in terminalreporter.stats.get("skipped", [])):
+        terminalreporter.write_sep("!", f"accuracy was NOT checked: {skipped} tests on real data need ../shared/data")

@@ -1,4 +1,3 @@
-import json
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,13 +6,8 @@ import numpy as np
 import pytest
 
 from smsnet import InputError, PoseEstimator
-from smsnet.core.geometry import crop_transforms
 from smsnet.core.poses import KEYPOINT_THRESHOLD
-from smsnet.datasets import read_for_evaluation
-from smsnet.evaluation.running import evaluate
-from smsnet.media.photos import read_photo
-from smsnet.models.catalogue import STACKS_BY_SIZE
-from smsnet.pipeline.detection import cell_boxes, is_weak_box
+from smsnet.pipeline.detection import is_weak_box
 
 BOX = [20, 15, 365, 510]
 
@@ -69,7 +63,51 @@ def test_only_weak_boxes_that_are_tiny_or_repeat_a_better_one_are_long_shots():
 
 def test_a_person_detected_twice_is_reported_once(estimator, astronaut):
     detections = np.array([[*BOX, 0.8], [30, 5, 400, 500, 0.75], [420, 300, 500, 500, 0.35]])
-    assert estimator.confirm(astronaut, detections).boxes.tolist() == [BOX]
+    found = estimator.pipeline.observe(astronaut, detections)
+    people = found[estimator.pipeline.is_person(found)]
+    assert len(people) == 2
+    assert people[estimator.pipeline.nms(people)].poses.boxes.tolist() == [BOX]
+
+
+def test_a_boxs_score_weighs_its_confidence(estimator, astronaut):
+    assert estimator(astronaut, [[*BOX, 0.25]]).confidence == pytest.approx(estimator(astronaut, [BOX]).confidence / 2)
+
+
+def test_a_known_number_of_subjects_is_kept_however_doubtful_and_no_more(astronaut):
+    pair = np.hstack([astronaut, astronaut])
+    assert len(PoseEstimator("tiny", subjects=1)(pair)) == 1
+    assert len(PoseEstimator("tiny", subjects=2, threshold=0.99)(pair)) == 2
+
+
+def test_every_skeleton_comes_from_the_same_heads(astronaut):
+    coco, full, mpii = (
+        PoseEstimator("tiny", skeleton=name, exact=True)(astronaut) for name in ("coco", "full", "mpii")
+    )
+    assert full.skeleton.names[17:] == ("left_heel", "right_heel", "left_big_toe", "right_big_toe", "head_top", "neck")
+    np.testing.assert_allclose(full.keypoints[:, :17], coco.keypoints, atol=0.01)
+    np.testing.assert_allclose(full.confidence, coco.confidence, atol=1e-4)
+    np.testing.assert_allclose(mpii.joint("upper_neck"), full.joint("neck"), atol=0.01)
+    shoulders = (full.joint("left_shoulder") + full.joint("right_shoulder")) / 2
+    np.testing.assert_allclose(mpii.joint("thorax"), shoulders, atol=0.01)
+    heights = [full.joint(name)[0, 1] for name in ("head_top", "left_eye", "nose", "neck", "left_shoulder")]
+    assert heights == sorted(heights)
+    assert full.scores[0, 17:21].max() < KEYPOINT_THRESHOLD
+
+
+def test_lists_and_bgr_arrays_give_what_single_rgb_ones_do(estimator, astronaut):
+    photos = [astronaut, astronaut[:, 20:400]]
+    expected = [estimator(photo).keypoints for photo in photos]
+    found = PoseEstimator(threads=2)([photo[..., ::-1] for photo in photos], bgr=True)
+    np.testing.assert_equal([poses.keypoints for poses in found], expected)
+    assert [len(poses) for poses in estimator(photos, boxes=[[], [BOX, BOX]])] == [0, 2]
+    assert estimator([]) == []
+
+
+def test_an_estimator_works_in_a_pool_of_processes(astronaut):
+    estimator = PoseEstimator("tiny", 1, skeleton="full")
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        (poses,) = pool.map(estimator, [astronaut])
+    np.testing.assert_array_equal(poses.keypoints, estimator(astronaut).keypoints)
 
 
 @pytest.mark.parametrize("flip", [False, True])
@@ -115,53 +153,17 @@ def test_many_boxes_keep_their_order(astronaut):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"threads": 0}, {"threshold": 30}, {"max_people": 0}, {"backend": "gpu"}, {"device": "abacus"}]
+    "setting",
+    [
+        {"threads": 0},
+        {"threshold": 30},
+        {"max_people": 0},
+        {"backend": "gpu"},
+        {"device": "abacus"},
+        {"skeleton": "hands"},
+        {"subjects": 0},
+    ],
 )
 def test_bad_settings_are_refused(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         PoseEstimator("tiny", **setting)
-
-
-@pytest.mark.parametrize(("model", "stacks"), [("tiny", "1"), ("small", "2"), ("large", "4")])
-def test_shipped_weights_give_the_recorded_results(shared, model, stacks):
-    exact, default = PoseEstimator(model, exact=True), PoseEstimator(model)
-    for case in json.loads((shared / "weights/expected.json").read_bytes()):
-        rgb, joints = (
-            read_photo(shared / "data/coco-dev/images" / case["photo"]),
-            np.array(case["joints_by_stacks"][stacks]),
-        )
-        poses, scores = exact(rgb, [case["box"]]), joints[:, 2] * joints[:, 3]
-        np.testing.assert_allclose(poses.keypoints[0], joints[:, :2], atol=0.02)
-        np.testing.assert_allclose(poses.scores[0], scores, atol=0.003)
-        cells = cell_boxes(exact._detector, rgb, 320 / max(rgb.shape), exact.threshold, exact=True)
-        assert np.abs(np.array(case["detections"])[:, None] - cells).max(2).min(1).max() < 0.02
-        np.testing.assert_allclose(exact.detect(rgb)[:, 4], np.array(case["detections"])[:, 4], atol=1e-3)
-        # Where two cells nearly tie for the peak, fewer bits may pick the other, and so another window around it.
-        # Only a joint with over half of the mass can have no such rival far away.
-        moves = np.abs(default(rgb, [case["box"]]).keypoints[0] - joints[:, :2])[scores > 0.5]
-        cell = 4 * crop_transforms(np.array([case["box"]]), (256, 192))[0, 0, 0]
-        assert np.median(moves) < 0.05 * cell
-        assert moves.max() < cell
-
-
-def test_photos_of_nobody_are_almost_all_empty(shared, estimator):
-    photos = sorted((shared / "data/nobody").glob("*.jpg"))
-    assert len(photos) == 73
-    assert sum(len(estimator(photo)) > 0 for photo in photos) <= 2
-
-
-@pytest.mark.parametrize(("boxes", "least"), [("gt", 56.9), ("detect", 50.4)])
-def test_accuracy_on_real_photos(shared, run_smsnet, boxes, least):
-    assert json.loads(run_smsnet("eval", shared / "data/coco-dev", "--boxes", boxes, "--json").stdout)["AP"] >= least
-
-
-def test_each_size_places_joints_better_than_the_one_below(shared):
-    dataset = read_for_evaluation(shared / "data/coco-dev", None, need_photos=True)
-    likeness = [evaluate(PoseEstimator(size, 1), dataset, workers=2).metrics["OKS"] for size in STACKS_BY_SIZE]
-    assert (np.diff(likeness) > 0).all()
-
-
-def test_the_mpii_model_scores_all_sixteen_joints_on_real_photos(shared, run_smsnet):
-    figures = json.loads(run_smsnet("eval", shared / "data/mpii", "--model", "mpii", "--json").stdout)
-    assert len(figures["joints"]) == 16
-    assert figures["PCKh@0.5"] >= 83

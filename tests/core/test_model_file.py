@@ -6,7 +6,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from smsnet import InputError, PoseEstimator
-from smsnet.models.catalogue import open_model
+from smsnet.models.catalogue import SHIPPED, open_model
 from smsnet.models.model_file import METADATA_KEY, ModelFile
 
 
@@ -20,6 +20,33 @@ def test_a_model_comes_back_as_it_was_written(tiny, tmp_path):
     back = ModelFile.read(tmp_path / "model.safetensors")
     assert back.spec == tiny.spec
     np.testing.assert_equal(back.weights, tiny.weights)
+
+
+def test_a_file_carries_its_detector_and_weights_for_other_crops(tiny, tmp_path, astronaut):
+    blind = open_model("detector")
+    blind.weights["output.bias"][0] = -100
+    small = replace(tiny, spec=replace(tiny.spec, input_size=(128, 128)), parts={})
+    replace(tiny, parts={"detector": blind, "128x128": small}).write(tmp_path / "model.safetensors")
+    estimator = PoseEstimator(tmp_path / "model.safetensors")
+    assert estimator.pipeline.backend.input_sizes == [(256, 192), (128, 128)]
+    assert len(estimator(astronaut)) == 0
+    assert len(PoseEstimator(tmp_path / "model.safetensors", detector="detector")(astronaut)) == 1
+
+
+def test_a_part_with_other_joints_is_refused(tiny, tmp_path):
+    other = replace(open_model("tiny", skeleton="full"), parts={})
+    replace(tiny, parts={"192x128": other}).write(tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match=r"192x128.*does not fit"):
+        PoseEstimator(tmp_path / "model.safetensors")
+
+
+def test_a_skeleton_that_a_model_cannot_give_is_refused(tiny):
+    with pytest.raises(InputError, match="no joint 'left_heel'"):
+        PoseEstimator(tiny, skeleton="full")
+
+
+def test_the_shipped_weights_are_under_12_megabytes():
+    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 12e6
 
 
 @pytest.mark.parametrize("name", ["large", "detector"])
@@ -40,12 +67,13 @@ def test_models_that_cannot_be_had_say_why(model, cause):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "Upgrade smsnet"),
+        ({"format_version": 3}, "Upgrade smsnet"),
         ({"input_size": [256, 200]}, "multiples of 64"),
         ({"input_size": [64_000, 64_000]}, "up to 2048"),
         ({"std": [0, 1, 1]}, "deviations"),
         ({"skeleton": None}, "skeleton"),
         ({"skeleton": {"names": ["a", "b"]}}, "damaged"),
+        ({"midpoints": [[0, 1, 17]]}, "midpoint"),
         ({"architecture": 3}, "damaged"),
         ({"blocks": [{"kind": "add", "inputs": [5, 6]}]}, "damaged"),
     ],

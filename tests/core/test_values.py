@@ -1,3 +1,6 @@
+import json
+import pickle
+
 import numpy as np
 import pytest
 
@@ -20,6 +23,35 @@ def test_empty_poses_have_the_usual_shapes():
 )
 def test_picking_people_keeps_their_ids(which, ids):
     assert three_people()[which].ids.tolist() == ids
+
+
+def test_joints_are_picked_by_name_and_an_unknown_name_lists_the_known():
+    poses = three_people()
+    np.testing.assert_array_equal(poses.joint("LWrist"), poses.keypoints[:, 9])
+    for pick in (poses.joint, poses.score, poses.skeleton.find):
+        with pytest.raises(InputError, match=r"no joint 'left_heel'.*right_ankle"):
+            pick("left_heel")
+
+
+def test_arrays_can_be_changed_but_not_reshaped():
+    poses = three_people()
+    poses.keypoints += 10
+    with pytest.raises(InputError, match="keypoints"):
+        poses.keypoints = poses.keypoints[:2]
+    np.testing.assert_array_equal(poses.keypoints, three_people().keypoints + 10)
+
+
+def test_normalised_joints_measure_from_the_pictures_edges():
+    corners = Skeleton.from_names(["first", "last"])
+    poses = Poses([[[-0.5, -0.5], [199.5, 99.5]]], [[1, 1]], [[0, 0, 9, 9]], [1], corners, image_size=(100, 200))
+    assert poses[0].normalised.tolist() == [[[0, 0], [1, 1]]]
+
+
+def test_poses_survive_json_and_pickling():
+    poses = three_people()[1:]
+    plain = json.loads(json.dumps(poses.to_dict()))
+    assert (plain["ids"], plain["names"][0], plain["keypoints"][0][0]) == ([2, 3], "nose", [34, 35])
+    assert pickle.loads(pickle.dumps(poses)).to_dict() == plain
 
 
 def test_poses_check_their_shapes():

@@ -8,6 +8,8 @@ from smsnet.core.geometry import box_iou, box_sides
 from smsnet.models.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE
 
 CELL = 8
+LONGEST_REACH = 5
+"""The log of the most cells from a cell to its box's edge: about 1,200 pixels, which no training box reaches."""
 MOST_OVERLAP = 0.6
 SAMPLES = 4
 LEAST_SHRINKING, MOST_ZOOM = 4, 3
@@ -77,7 +79,7 @@ def _run(detector: Backend, small: np.ndarray, threshold: float) -> np.ndarray:
     scores = 1 / (1 + np.exp(-maps[0].clip(-30, 30)))
     rows, columns = np.nonzero(scores > threshold)
     centres = (np.column_stack([columns, rows]) + 0.5) * CELL
-    reach = CELL * np.exp(maps[1:, rows, columns].T.clip(-10, 10))
+    reach = CELL * np.exp(maps[1:, rows, columns].T.clip(max=LONGEST_REACH))
     return np.column_stack([centres - reach[:, :2], centres + reach[:, 2:], scores[rows, columns]])
 
 

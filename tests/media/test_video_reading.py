@@ -160,19 +160,52 @@ def test_joined_recordings_keep_one_size_and_a_rising_clock(tmp_path):
     assert np.abs(corners(pictures[-1].image) - COLOURS).max() < 8
 
 
-@pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".ts"])
-@pytest.mark.parametrize("options", [{"g": "10"}, {"x264-params": "keyint=10:open-gop=1:b-adapt=0:scenecut=0"}])
-def test_time_range_keeps_the_sources_numbers_and_times(tmp_path, suffix, threads, options):
-    path = write(tmp_path / f"clip{suffix}", numbered(60), **options)
-    for first in (1, 9, 29, 30, 31, 45):
-        pictures = list(Video(path, start=first / 25, end=2.0, threads=threads))
-        assert (
-            [number_of(each.image) for each in pictures] == [each.number for each in pictures] == list(range(first, 50))
-        )
-        assert pictures[0].time == pytest.approx(first / 25)
+def assert_same_pictures(found, expected):
+    assert [each[:2] for each in found] == [each[:2] for each in expected]
+    assert all(np.array_equal(a.image, b.image) for a, b in zip(found, expected, strict=True))
+
+
+@pytest.mark.parametrize("fps", [None, 240])
+@pytest.mark.parametrize(
+    ("suffix", "codec", "options"),
+    [
+        *((suffix, "libx264", {"g": "10"}) for suffix in (".mp4", ".mkv", ".avi", ".ts")),
+        (".mp4", "libx264", {"x264-params": "keyint=10:open-gop=1:b-adapt=0:scenecut=0"}),
+        (".mkv", "libx264", {"x264-params": "keyint=10:open-gop=1:b-adapt=0:scenecut=0"}),
+        (".mp4", "libx264", {"x264-params": "keyint=10:intra-refresh=1:scenecut=0"}),
+        (".mp4", "libx264", {"g": "1"}),
+        (".mp4", "libx265", {"x265-params": "keyint=10:log-level=none:pools=none"}),
+        (".webm", "libvpx-vp9", {"g": "10", "cpu-used": "8"}),
+    ],
+)
+def test_a_stretch_has_the_frames_numbers_and_times_of_an_unbroken_read(tmp_path, suffix, codec, options, fps):
+    path = write(tmp_path / f"clip{suffix}", numbered(60), codec, **options)
+    whole = list(Video(path, fps=fps))
+    assert [number_of(each.image) for each in whole] == [each.number for each in whole] == list(range(60))
+    assert whole[-1].time == pytest.approx(59 / (fps or 25))
+    for first in (1, 9, 19, 20, 29, 30, 31, 45):
+        stretch = Video(path, fps=fps, start=whole[first].time, end=whole[50].time, threads=1 + first % 2)
+        assert_same_pictures(list(stretch), whole[first:50])
+    assert_same_pictures(list(Video(path, fps=fps, start=whole[31].time, stride=4)), whole[32::4])
     with pytest.raises(InputError, match="ends before the start"):
-        list(Video(path, start=10))
+        list(Video(path, fps=fps, start=10))
+
+
+@pytest.mark.parametrize("lost", [3, 10])
+def test_a_clip_cut_out_of_another_counts_from_its_first_whole_frame(tmp_path, lost):
+    clip = write(tmp_path / "all.mkv", numbered(70), **{"x264-params": "keyint=10:open-gop=1:b-adapt=0:scenecut=0"})
+    with av.open(str(clip)) as source, av.open(str(tmp_path / "cut.mkv"), "w") as cut:
+        stream = cut.add_stream_from_template(source.streams.video[0])
+        for packet in [packet for packet in source.demux() if packet.size][lost:]:
+            packet.stream = stream
+            cut.mux(packet)
+    whole = list(Video(tmp_path / "cut.mkv"))
+    assert_same_pictures(list(Video(tmp_path / "cut.mkv", start=whole[-5].time)), whole[-5:])
+
+
+def test_a_given_rate_describes_the_clip(tmp_path):
+    with Video(write(tmp_path / "slow.mp4", numbered(30)), fps=240) as video:
+        assert (video.info.fps, video.info.duration, video.info.start_offset) == (240, 30 / 240, None)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
@@ -244,6 +277,8 @@ def test_files_without_video_are_named(tmp_path):
         (-1, {}, "index"),
         ([quarters().astype(float)], {}, "Frame 0.*float64"),
         ([], {"fps": 0}, "fps"),
+        ([], {"stride": 0}, "stride"),
+        ([], {"stride": 1.5}, "stride"),
         ([], {"start": float("nan")}, "start"),
         ([], {"start": 2, "end": 1}, "end"),
         ("gopher://127.0.0.1/clip", {}, "must start with"),

@@ -3,34 +3,41 @@
 import heapq
 import itertools
 import logging
+import math
 import os
 import time
 import weakref
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import av
 
 from smsnet.core.errors import InputError
 from smsnet.media.containers import is_url, open_container, public_name, reason, video_stream
-from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Picture, Pictures, VideoInfo
+from smsnet.media.feeds import USUAL_FPS, Feed, VideoInfo
 from smsnet.media.upright import UprightConverter
 
 _STATE_THEIR_LENGTH = {"mov", "matroska", "avi", "flv", "asf"}
 _SKIPPABLE = {"mov", "matroska"}
+_ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "mjpeg", "prores", "dnxhd", "ffv1", "rawvideo"}
 _CLOCK_AS_RATE = 1000
 """A file that states no rate, as browsers record them, is given that of its clock's ticks."""
-_MOST_HELD_BYTES = 32_000_000
+_MOST_REORDERED = 16
+"""Frames by which H.264 and HEVC may store a frame out of its turn."""
+_MOST_HELD_BYTES = 256_000_000
 _log = logging.getLogger(__name__)
 
 
 class Decoder:
-    """An open file or stream. Frames before `start` seconds are passed over, undecoded where possible."""
+    """An open file or stream. Frames well before `start` seconds may be passed over, undecoded.
 
-    def __init__(self, location: str | os.PathLike[str], start: float, threads: int) -> None:
-        self._name, self._start = public_name(location), start
+    With `fps`, `start` is on a clock that has that many frames a second.
+    """
+
+    def __init__(self, location: str | os.PathLike[str], threads: int, start: float, fps: float | None) -> None:
+        self._name, self._start, self._given_fps = public_name(location), start, fps
         self._container = container = open_container(location)
         try:
             self._stream = stream = video_stream(container, self._name)
@@ -44,7 +51,8 @@ class Decoder:
                 self._fps = USUAL_FPS if is_url(location) else _rate_at_start(location, stream.index)
             self._origin: float | None = None
             self._fault: str | None = None
-            self._decoded = self._passed_over = 0
+            self._number = -1
+            self._stamps_passed: list[int] = []
             self._frames = self._timed(self._decode())
             self._first = next(self._frames, None)
             if self._first is None:
@@ -55,13 +63,13 @@ class Decoder:
             container.close()
             raise
 
-    def pictures(self) -> Pictures:
-        pictures = self._read()
+    def feed(self) -> Feed:
+        feed = self._read()
         # A generator that never starts never reaches its `finally`. At exit, another thread may still be reading.
-        weakref.finalize(pictures, self._container.close).atexit = False
-        return pictures
+        weakref.finalize(feed, self._container.close).atexit = False
+        return feed
 
-    def _read(self) -> Pictures:
+    def _read(self) -> Feed:
         assert self._first is not None
         frames, self._first = itertools.chain([self._first], self._frames), None
         began, seconds = time.perf_counter(), 0.0
@@ -70,8 +78,7 @@ class Decoder:
                 if self._live and self._format == "hls":
                     # Seconds of frames come at once. Unpaced, all but the last of them would count as late.
                     time.sleep(min(max(began + seconds - time.perf_counter(), 0), 1))
-                if seconds >= self._start - CLOCK_SLACK:
-                    yield Picture(self._decoded - 1 + self._passed_over, seconds, self._upright(frame))
+                yield self._number, seconds, partial(self._upright, frame)
         finally:
             self._container.close()
         if self._fault:
@@ -89,8 +96,9 @@ class Decoder:
         elif self._container.duration:
             duration = self._container.duration / av.time_base
         frames = stream.frames or (round(duration * self._fps) if duration else None)
+        sound_start = None if self._live else self._origin
         size = self._upright.width, self._upright.height
-        return VideoInfo(self._name, *size, self._fps, frames, duration, self._live, self._origin or 0.0)
+        return VideoInfo(self._name, *size, self._fps, frames, duration, self._live, sound_start)
 
     def _timed(self, frames: Iterator[tuple[float | None, av.VideoFrame]]) -> Iterator[tuple[float, av.VideoFrame]]:
         """Times from 0 that always rise, even where timestamps are missing or start again."""
@@ -113,47 +121,62 @@ class Decoder:
     def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
         # AVI stamps frames in the order they are stored, which is not the order they are shown in.
         stored_stamps: list[float] = []
-        for packet in itertools.chain(self._from_last_keyframe(self._packets()), [None]):
+        for packet in itertools.chain(self._from_near_start(self._packets()), [None]):
             try:
                 frames = self._stream.codec_context.decode(packet)
             except av.FFmpegError:
                 # A recording or stream may begin between keyframes, and a live one may lose a packet.
-                if self._decoded and not self._live:
+                if self._number >= 0 and not self._live and not self._stamps_passed:
                     self._fault = self._fault or "some frames are damaged and were left out"
                 continue
             if self._format == "avi" and packet is not None and packet.dts is not None:
                 heapq.heappush(stored_stamps, self._seconds(packet.dts))
             for frame in frames:
-                self._decoded += 1
+                self._number += 1
+                if self._stamps_passed and frame.pts is not None:
+                    origin = self._origin or 0.0
+                    self._number = sum(origin <= self._seconds(pts) and pts < frame.pts for pts in self._stamps_passed)
+                    self._stamps_passed = []
                 if stored_stamps:
                     yield heapq.heappop(stored_stamps), frame
                 else:
                     yield None if frame.pts is None else self._seconds(frame.pts), frame
 
-    def _from_last_keyframe(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
-        """The packets that the frames from `start` on need. Unlike a seek, this can count the frames it passes."""
-        held: deque[av.Packet] = deque()
-        held_bytes, shown, landing = 0, 0, None
-        for packet in packets if self._start > 0 and not self._live and self._format in _SKIPPABLE else ():
-            shown += not packet.is_discard
+    def _from_near_start(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+        """The packets from the last keyframe but one before `start`. Unlike a seek, this can count what it passes.
+
+        The last would not do: frames after a keyframe may build on earlier ones, as in an open GOP or intra refresh.
+        """
+        codec = self._stream.codec_context
+        skippable = self._format in _SKIPPABLE and codec.codec.canonical_name in _ONE_FRAME_A_PACKET and not self._live
+        stamps: list[int] = []
+        groups: list[list[av.Packet]] = [[]]
+        held_bytes, passed, last_key = 0, False, -math.inf
+        for packet in packets if skippable and self._start > 0 else ():
+            if packet.pts is not None and not packet.is_discard:
+                stamps.append(packet.pts)
             if self._origin is None:
                 yield packet
                 continue
-            early = packet.pts is not None and self._seconds(packet.pts) - self._origin <= self._start
-            if early and packet.is_keyframe:
-                self._stream.codec_context.flush_buffers()
-                self._passed_over, landing, held_bytes = shown - 1 - self._decoded, packet.pts, 0
-                held.clear()
-            held.append(packet)
+            groups[-1].append(packet)
             held_bytes += packet.size
-            if not early or held_bytes > _MOST_HELD_BYTES:
+            if packet.pts is None or held_bytes > _MOST_HELD_BYTES:
                 break
-        for packet in itertools.chain((held.popleft() for _ in range(len(held))), packets):
-            if landing is not None and packet.pts is not None and packet.pts < landing:
-                # Stored after the keyframe but shown before it, and built on frames that were passed over.
-                self._passed_over += 1
-            else:
-                yield packet
+            seconds = len(stamps) / self._given_fps if self._given_fps else self._seconds(packet.pts) - self._origin
+            if seconds > self._start or packet.pts < last_key - _MOST_REORDERED / self._fps / self._seconds(1):
+                break  # Where the clock starts again, stamps no longer give the order.
+            if packet.is_keyframe and packet.pts > last_key:
+                groups.append([groups[-1].pop()])
+                last_key = packet.pts
+                if len(groups) > 2:
+                    held_bytes -= sum(each.size for each in groups.pop(0))
+                    passed = True
+        if passed:
+            codec.flush_buffers()
+            self._stamps_passed = stamps
+        while groups:
+            yield from groups.pop(0)
+        yield from packets
 
     def _packets(self) -> Iterator[av.Packet]:
         """The video's whole packets. Sound is read too, because a file's stated length may be that of its sound."""

@@ -4,8 +4,9 @@ import itertools
 import math
 import os
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -26,6 +27,8 @@ class Picture(NamedTuple):
 
 
 Pictures = Generator[Picture, None, None]
+Feed = Generator[tuple[int, float, Callable[[], np.ndarray]], None, None]
+"""Each frame's number, its time on the source's own clock, and a call that makes its image, if that is wanted."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,8 @@ class VideoInfo:
         fps: the mean rate. Frames need not be evenly spaced.
         frames, duration: of the whole source, if it states them. The count may be an estimate.
         live: whether late frames are dropped.
-        start_offset: the first frame's time on the file's own clock, which its sound is timed by too.
+        start_offset: the first frame's time on the file's own clock, which its sound is timed by too. None if no
+            sound can go with the frames: the source cannot be opened again, or it was given another clock.
     """
 
     name: str
@@ -48,25 +52,25 @@ class VideoInfo:
     frames: int | None = None
     duration: float | None = None
     live: bool = False
-    start_offset: float = 0.0
+    start_offset: float | None = None
 
 
-def open_arrays(arrays: Iterable[Photo], fps: float) -> tuple[VideoInfo, Pictures]:
-    def read() -> Pictures:
-        for number, array in enumerate(arrays):
-            try:
-                image = read_photo(array)
-            except InputError as error:
-                raise InputError(f"Frame {number}: {error}") from None
-            yield Picture(number, number / fps, image)
+def open_arrays(arrays: Iterable[Photo]) -> tuple[VideoInfo, Feed]:
+    def image_of(number: int, array: Photo) -> np.ndarray:
+        try:
+            return read_photo(array)
+        except InputError as error:
+            raise InputError(f"Frame {number}: {error}") from None
 
-    pictures = read()
-    first = list(itertools.islice(pictures, 1))
-    height, width = first[0].image.shape[:2] if first else (0, 0)
-    return VideoInfo("frames", width, height, fps), (picture for picture in itertools.chain(first, pictures))
+    rest = iter(arrays)
+    first = [image_of(0, array) for array in itertools.islice(rest, 1)]
+    height, width = first[0].shape[:2] if first else (0, 0)
+    frames = enumerate(itertools.chain(first, rest))
+    feed = ((number, number / USUAL_FPS, partial(image_of, number, array)) for number, array in frames)
+    return VideoInfo("frames", width, height, USUAL_FPS), feed
 
 
-def open_camera(device: int | str) -> tuple[VideoInfo, Pictures]:
+def open_camera(device: int | str) -> tuple[VideoInfo, Feed]:
     """A camera, through OpenCV, which knows each system's way of numbering them."""
     name = f"camera {device}" if isinstance(device, int) else os.fspath(device)
     log_level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -83,15 +87,15 @@ def open_camera(device: int | str) -> tuple[VideoInfo, Pictures]:
         )
     began = time.perf_counter()
 
-    def read() -> Pictures:
+    def read() -> Feed:
         try:
-            yield Picture(0, 0.0, cv2.cvtColor(first, cv2.COLOR_BGR2RGB))
+            yield 0, 0.0, partial(cv2.cvtColor, first, cv2.COLOR_BGR2RGB)
             for number in itertools.count(1):
                 working, bgr = camera.read()
                 elapsed = time.perf_counter() - began
                 if not working:
                     raise InputError(f"{name}: lost after {elapsed:.1f} s. Check its cable.")
-                yield Picture(number, elapsed, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+                yield number, elapsed, partial(cv2.cvtColor, bgr, cv2.COLOR_BGR2RGB)
         finally:
             camera.release()
 

@@ -32,7 +32,8 @@ class Recording:
     """An MP4 file that starts at the first frame added. `sound_from` is the file or URL that `info` describes."""
 
     def __init__(self, path: Path, info: VideoInfo, sound_from: str | Path | None = None, threads: int = 1) -> None:
-        self._path, self._info, self._sound_from = path, info, sound_from
+        self._path, self._info = path, info
+        self._sound_from = None if info.start_offset is None else sound_from
         self._began, self._last_tick = 0.0, -1
         self._frame_ticks = max(round(1 / info.fps / TICK), 1)
         self._container = av.open(_url(path), "w", format="mp4", container_options=_FRAGMENTED)
@@ -100,7 +101,7 @@ class Recording:
             if sound_from is not None:
                 source = stack.enter_context(open_container(sound_from))
                 length = float((self._last_tick + self._frame_ticks) * TICK)
-                tracks.append(sound_packets(source, output, self._info.start_offset + self._began, length))
+                tracks.append(sound_packets(source, output, (self._info.start_offset or 0) + self._began, length))
             for packet in heapq.merge(*tracks, key=lambda packet: (packet.pts or 0) * float(packet.time_base)):
                 output.mux(packet)
 

@@ -4,12 +4,13 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from smsnet.core.errors import InputError
+from smsnet.media.folders import files_under, natural_order
 from smsnet.media.ledger import LEDGER_NAME, Ledger
 from smsnet.media.photos import PHOTO_SUFFIXES, opened_photo
 
@@ -21,7 +22,7 @@ CLIP_SUFFIXES = frozenset(
 _UNREADABLE_SUFFIXES = frozenset(
     {".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".orf", ".rw2", ".pef", ".srw", ".jxl", ".psd", ".exr"}
 )
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_KNOWN_SUFFIXES = PHOTO_SUFFIXES | CLIP_SUFFIXES | _UNREADABLE_SUFFIXES
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,16 +78,11 @@ def find_photos(names: Iterable[str | os.PathLike[str]]) -> list[Path]:
     return [photo.path for photo in sources.photos]
 
 
-def natural_order(name: str) -> list[str]:
-    """A sorting key that puts frame2 before frame10."""
-    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name.casefold()), name]
-
-
 def _files_in(paths: list[Path], problems: list[str]) -> Iterator[SourceFile]:
     """Several folders, and files of the same name, are kept apart under their folders' names."""
     ledger = cache(Ledger)
     paths = [path for path in paths if not ledger(path.parent).wrote(path.name)] or paths
-    folders = {path: list(_search(path, "", problems, set())) for path in paths if path.is_dir()}
+    folders = {path: list(_search(path, ledger, problems)) for path in paths if path.is_dir()}
     namesakes = Counter(path.name for path in set(paths))
     several = sum(path not in folders or bool(folders[path]) for path in set(paths)) > 1
     for path in paths:
@@ -100,24 +96,14 @@ def _files_in(paths: list[Path], problems: list[str]) -> Iterator[SourceFile]:
             problems.append(f"{path}: no photos or clips in this folder.")
 
 
-def _search(folder: Path, subfolder: str, problems: list[str], visited: set[Path]) -> Iterator[SourceFile]:
-    if (real := folder.resolve()) in visited:
-        return
-    visited.add(real)
-    try:
-        ledger = Ledger(folder)
-        entries = sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name))
-    except OSError as error:
-        problems.append(f"{folder}: {error.strerror}.")
-        return
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or ledger.wrote(entry.name):
-            continue
-        path = folder / entry.name
-        if os.path.isdir(path):  # noqa: PTH112 (never raises)
-            yield from _search(path, str(Path(subfolder, entry.name)), problems, visited)
-        elif any(path.suffix.lower() in known for known in (PHOTO_SUFFIXES, CLIP_SUFFIXES, _UNREADABLE_SUFFIXES)):
-            yield SourceFile(path, subfolder)
+def _search(folder: Path, ledger: Callable[[Path], Ledger], problems: list[str]) -> Iterator[SourceFile]:
+    for name in files_under(
+        folder,
+        skip=lambda parent, name: ledger(parent).wrote(name),
+        on_error=lambda parent, error: problems.append(f"{parent}: {error.strerror}."),
+    ):
+        if (path := folder / name).suffix.lower() in _KNOWN_SUFFIXES:
+            yield SourceFile(path, name.rpartition("/")[0])
 
 
 def _sort_in(file: SourceFile, sources: Sources) -> None:

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Self
 
@@ -12,7 +13,7 @@ import numpy as np
 from smsnet.core.errors import InputError
 from smsnet.media.containers import is_url, open_container, public_name
 from smsnet.media.decoder import Decoder
-from smsnet.media.feeds import CLOCK_SLACK, USUAL_FPS, Pictures, VideoInfo, open_arrays, open_camera
+from smsnet.media.feeds import CLOCK_SLACK, Feed, Picture, Pictures, VideoInfo, open_arrays, open_camera
 from smsnet.media.photos import Photo
 from smsnet.media.read_ahead import read_ahead
 
@@ -26,24 +27,32 @@ class Video:
 
     Args:
         source: a path, a camera's index, a stream's URL, or an iterable of RGB arrays.
-        fps: the rate of an iterable. Other sources have their own clock.
-        start, end: read only the frames with start <= time < end, in seconds.
+        fps: the rate at which the frames were taken, as for slow motion: frame n is then at n / fps seconds.
+            By default a source keeps its own clock, and an iterable has 30 frames a second.
+        start, end: read only the frames with start <= time < end, in seconds on that clock.
+        stride: read only the frames whose number is a multiple of this.
         threads: with more than one, frames are decoded while the caller works on earlier ones.
+
+    A frame's number, time and pixels do not depend on `start`, `end` or `stride`.
     """
 
     def __init__(
         self,
         source: Source,
         *,
-        fps: float = USUAL_FPS,
+        fps: float | None = None,
         start: float | None = None,
         end: float | None = None,
+        stride: int = 1,
         threads: int = 1,
     ) -> None:
         start, end = 0.0 if start is None else start, math.inf if end is None else end
-        _check_times(fps, start, end)
-        self.info, pictures = _open(source, fps, start, threads)
-        pictures = _between(pictures, start, end, self.info.name)
+        _check_choice(fps, start, end, stride)
+        self.info, feed = _open(source, fps, start, threads)
+        if fps is not None:
+            duration = self.info.frames / fps if self.info.frames else None
+            self.info = replace(self.info, fps=float(fps), duration=duration, start_offset=None)
+        pictures = _chosen(feed, fps, start, end, stride, self.info.name)
         if self.info.live or (threads > 1 and isinstance(source, str | os.PathLike)):
             pictures = read_ahead(pictures, drop_late=self.info.live)
         self._pictures = pictures
@@ -66,8 +75,10 @@ def probe(source: str | os.PathLike[str] | int) -> VideoInfo:
         return video.info
 
 
-def _check_times(fps: float, start: float, end: float) -> None:
-    if not isinstance(fps, Real) or not 0 < fps < math.inf:
+def _check_choice(fps: float | None, start: float, end: float, stride: int) -> None:
+    if not isinstance(stride, Integral) or stride < 1:
+        raise InputError(f"The stride is {stride!r}, but it must be a whole number, 1 or more.")
+    if fps is not None and (not isinstance(fps, Real) or not 0 < fps < math.inf):
         raise InputError(f"fps is {fps!r}, but it must be a number above 0.")
     if not isinstance(start, Real) or not 0 <= start < math.inf:
         raise InputError(f"The start is {start!r}, but it must be a number of seconds, 0 or more.")
@@ -75,7 +86,7 @@ def _check_times(fps: float, start: float, end: float) -> None:
         raise InputError(f"The end is {end!r}, but it must be a number of seconds after the start, {start:g}.")
 
 
-def _open(source: Source, fps: float, start: float, threads: int) -> tuple[VideoInfo, Pictures]:
+def _open(source: Source, fps: float | None, start: float, threads: int) -> tuple[VideoInfo, Feed]:
     if isinstance(source, Integral) and not isinstance(source, bool):
         if not 0 <= int(source) < 100:
             raise InputError(f"The camera's index is {source}, but it must be 0 to 99.")
@@ -83,8 +94,8 @@ def _open(source: Source, fps: float, start: float, threads: int) -> tuple[Video
     if isinstance(source, str | os.PathLike):
         if os.fspath(source).startswith(("/dev/video", "/dev/v4l/")):
             return open_camera(os.fspath(source))
-        decoder = Decoder(source, start, threads)
-        return decoder.info, decoder.pictures()
+        decoder = Decoder(source, threads, start, fps)
+        return decoder.info, decoder.feed()
     if isinstance(source, np.ndarray) and (source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4)):
         raise InputError(f"An array of shape {source.shape} is not a run of frames. For one picture, give [array].")
     if not isinstance(source, Iterable) or isinstance(source, bytes | bytearray) or hasattr(source, "read"):
@@ -92,17 +103,19 @@ def _open(source: Source, fps: float, start: float, threads: int) -> tuple[Video
             "The source must be a path, a camera's index, a stream's URL or an iterable of RGB arrays, "
             f"not {type(source).__name__}."
         )
-    return open_arrays(source, fps)
+    return open_arrays(source)
 
 
-def _between(pictures: Pictures, start: float, end: float, name: str) -> Pictures:
+def _chosen(feed: Feed, fps: float | None, start: float, end: float, stride: int, name: str) -> Pictures:
     reached_start = start == 0
-    with closing(pictures):
-        for picture in pictures:
-            if picture.time >= end - CLOCK_SLACK:
+    with closing(feed):
+        for number, own_time, make_image in feed:
+            time = own_time if fps is None else number / float(fps)
+            if time >= end - CLOCK_SLACK:
                 return
-            if picture.time >= start - CLOCK_SLACK:
+            if time >= start - CLOCK_SLACK:
                 reached_start = True
-                yield picture
+                if number % stride == 0:
+                    yield Picture(number, time, make_image())
     if not reached_start:
         raise InputError(f"{name}: it ends before the start that was asked for, {start:g} s.")

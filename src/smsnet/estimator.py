@@ -1,7 +1,7 @@
 """The public face: one object for photos, clips and cameras."""
 
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, overload
@@ -18,7 +18,7 @@ from smsnet.media.photos import Photo, read_photo
 from smsnet.models.catalogue import ModelSource
 from smsnet.pipeline import Pipeline, PipelineConfig
 from smsnet.pipeline.config import check_count
-from smsnet.tracking import track
+from smsnet.tracking import Tracker
 
 MOST_DEFAULT_THREADS = 8
 
@@ -101,25 +101,52 @@ class PoseEstimator:
             return self.pipeline.people(rgb).scored()
         return self.pipeline.observe(rgb, checked_boxes(boxes, (rgb.shape[0], rgb.shape[1]))).scored()
 
+    def tracker(
+        self,
+        *,
+        smooth: bool = True,
+        roi: Sequence[float] | None = None,
+        ids: Iterable[int] | None = None,
+        most_prominent: int | None = None,
+    ) -> Tracker:
+        """A tracker for one clip or camera, for callers who own the loop: `poses = tracker.update(image, time)`.
+
+        Args:
+            smooth: steady the joints and repair left-right swaps; if false, they are the network's own for each frame.
+            roi: x1, y1, x2, y2 in pixels. Only people whose box has its centre in this region are given.
+            ids: give only these people, numbered as in a run without this option.
+            most_prominent: give only this many people: the largest, clearest and most central of the last seconds.
+        """
+        return Tracker(self.pipeline, smooth=smooth, roi=roi, ids=ids, most_prominent=most_prominent)
+
     def track(
         self,
         source: Any,
         *,
         smooth: bool = True,
-        fps: float = 30.0,
+        fps: float | None = None,
         start: float | None = None,
         end: float | None = None,
+        stride: int = 1,
+        roi: Sequence[float] | None = None,
+        ids: Iterable[int] | None = None,
+        most_prominent: int | None = None,
         main_person: bool = False,
     ) -> Generator[Frame, None, None]:
         """Each frame of a clip, camera (by index), stream URL or iterable of RGB arrays, with its people's ids.
 
+        The source is opened at once, and closed when the loop is left. The other options are those of `tracker`.
+
         Args:
-            smooth: steady the joints over time; if false, they are as each frame gave them.
-            fps: the rate of an iterable, which has no times of its own.
+            fps: the true rate, in place of the source's own clock, as slow motion needs. For an iterable, 30.
             start, end: the range to read, in seconds.
-            main_person: follow only the most prominent person.
+            stride: take every frame (1), every second frame (2), and so on.
+            main_person: short for `most_prominent=1`.
         """
-        return track(self.pipeline, source, smooth=smooth, fps=fps, start=start, end=end, main_person=main_person)
+        from smsnet.media.video import Video  # Photos do not wait for FFmpeg.
+
+        tracker = self.tracker(smooth=smooth, roi=roi, ids=ids, most_prominent=1 if main_person else most_prominent)
+        return tracker.track(Video(source, fps=fps, start=start, end=end, stride=stride, threads=self.threads))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **self._arguments), ()

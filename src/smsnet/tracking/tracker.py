@@ -2,11 +2,16 @@
 
 import itertools
 import math
+from collections.abc import Generator
+from typing import Any
 
 import numpy as np
 
-from smsnet.core.geometry import box_iou
+from smsnet.core.errors import InputError
+from smsnet.core.frames import Frame
+from smsnet.core.geometry import box_areas, box_iou, checked_boxes
 from smsnet.core.poses import Poses
+from smsnet.media.photos import read_photo
 from smsnet.pipeline import Pipeline
 from smsnet.tracking.anatomy import anatomy_of
 from smsnet.tracking.crops import has_area, within
@@ -28,7 +33,12 @@ _MOST_RESHAPING = 0.01
 
 
 class Tracker:
-    def __init__(self, pipeline: Pipeline, *, smooth: bool = True, main_person: bool = False) -> None:
+    def __init__(
+        self, pipeline: Pipeline, *, smooth: bool = True, roi: Any = None, ids: Any = None, most_prominent: Any = None
+    ) -> None:
+        main_person = most_prominent == 1
+        self._roi, self._ids, self._most = roi, None if ids is None else list(ids), most_prominent
+        self._given: np.ndarray | None = None
         self._pipeline, self._smooth = pipeline, smooth
         self._anatomy, self._spotter = anatomy_of(pipeline.skeleton), Spotter(pipeline)
         self._main = MainPerson() if main_person else None
@@ -38,6 +48,25 @@ class Tracker:
         self._covered: tuple[View, list[Person]] | None = None
         self._time = self._detected_at = -math.inf
         self._travel = 0.0
+
+    def track(self, video: Any) -> Generator[Frame, None, None]:
+        """Each frame of an open `Video`, with its people. The video is closed when the loop is left."""
+        with video:
+            for index, time, image in video:
+                yield Frame(index, time, image, self.update(image, time))
+
+    def update(self, image: Any, time: float, boxes: Any = None, *, bgr: bool = False) -> Poses:
+        rgb = read_photo(image, bgr=bgr)
+        if not self._time < time < math.inf:
+            raise InputError(f"The time is {time}, but it must be later than the last frame's, {self._time}.")
+        self._given = None if boxes is None else checked_boxes(boxes, (rgb.shape[0], rgb.shape[1]))
+        poses = self.step(rgb, time)
+        poses.image_size = rgb.shape[:2]
+        if self._roi is not None:
+            centres = (poses.boxes[:, :2] + poses.boxes[:, 2:]) / 2
+            poses = poses[((centres >= self._roi[:2]) & (centres <= self._roi[2:])).all(1)]
+        poses = poses if self._ids is None else poses[np.isin(poses.ids, self._ids)]
+        return poses[np.sort(np.argsort(-box_areas(poses.boxes))[: self._most])]
 
     def step(self, image: np.ndarray, time: float) -> Poses:
         """The people in the next frame, which must be later than the last."""
@@ -96,6 +125,7 @@ class Tracker:
         interval = SEARCH_EVERY if just_lost or not visible else DETECT_EVERY
         return (
             self._pipeline.config.exact
+            or self._given is not None
             or self._time - self._detected_at >= interval
             or self._travel > 0.1
             or any(person.followed < 0.4 for person in visible)
@@ -133,7 +163,8 @@ class Tracker:
 
     def _search(self, image: np.ndarray, visible: list[Person], seen: dict[Person, Sighting]) -> list[Sighting]:
         """Everyone in the frame. Those already `seen` are looked at again only if their box was off."""
-        detections = self._pipeline.detect(image)
+        given = self._given
+        detections = self._pipeline.detect(image) if given is None else np.c_[given, np.ones(len(given))][:, :5]
         self._detected_at, self._travel = self._time, 0.0
         overlaps = box_iou(np.reshape([within(person.box, image) for person in visible], (-1, 4)), detections)
         pairs = cheapest_pairs(np.where(overlaps > 0.5, -overlaps, np.inf))

@@ -1,0 +1,314 @@
+"""The one policy on what may be written and replaced. Every command writes through it.
+
+1. Names are claimed before the work, so a folder that cannot be written, or a file in the way, is reported at once.
+2. A file or folder is replaced only if the folder's ledger shows that the same `owner` wrote exactly what it holds.
+3. Work goes into a draft folder, and takes its real names only when it is published, whole.
+4. The draft folder is locked, so a second run on the same names is refused.
+
+    with replacing(path, "eval report") as draft:            # one file, published if the block ends well
+        draft.write_text(work())
+
+    with claim(folder, ["a.bin", "b/c.txt"], "demo") as held:  # names that the user chose, or an error
+        held.draft("a.bin").write_bytes(...)
+        held.publish()                                       # as often as there is something whole
+
+    with claim_free(folder, stems_for(clip), [".csv", "_trc"], identity_of(clip)) as held:  # clip, clip-mp4, clip-2...
+        for draft in held.drafts: ...
+        held.publish()
+
+With a `job`, a `fingerprint` of all that decides the result, `done` tells that the result is there already. With
+`resumable` too, a draft that was not published stays in sight as NAME.partial, and the same job finds it again.
+"""
+
+import errno
+import hashlib
+import itertools
+import json
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from smsnet.core.errors import InputError, SmsnetError
+from smsnet.core.interrupts import uninterrupted
+from smsnet.formats.ledger import DRAFT_MARK, LEDGER_NAME, Ledger, stamp_of
+from smsnet.formats.locks import remove_locked, try_lock
+
+_LONGEST_STEM = 180
+"""In bytes. File systems allow 255, and endings and numbers need the rest."""
+_LOCK_PATIENCE = 2.0
+"""Seconds to wait for another run. It holds a photo's names for milliseconds, and a clip's for far longer than this."""
+
+
+class WriteError(SmsnetError):
+    """The place for results cannot be written."""
+
+
+class InTheWayError(InputError):
+    """A name holds the user's work, or another source's results."""
+
+
+class Claim:
+    """Names in a folder, held against other runs until the `with` block ends. Made by `claim` or `claim_free`.
+
+    Attributes:
+        paths, drafts: for each name, where it will be and where to write it. A result may be a file or a folder.
+        draft_folder: holds the drafts. Keep what is needed to resume in it, under names that start with a dot.
+        done: whether every name already holds the untouched result of this job.
+        resumed: whether the draft folder holds what an earlier run of this job left.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        stem: str,
+        names: Sequence[str],
+        owner: str,
+        job: str,
+        resumable: bool,
+        ours: Callable[[Path], bool] | None = None,
+    ) -> None:
+        self.folder, self.stem, self.names = ledger.folder, stem, list(names)
+        self.draft_folder = self.folder / f"{'' if resumable else '.'}{_shortened(stem, 240)}.partial"
+        self.paths = [self.folder / name for name in names]
+        self._ledger, self._owner, self._job, self._ours = ledger, owner, job, ours
+        self._lock()
+        self._keep = True
+        try:
+            ledger.refresh()
+            self._take_over_draft()
+            self._keep = self.resumed = self.resumed and resumable
+            self.done = bool(job) and all(ledger.is_current(name, owner, job) for name in names)
+            if not self.done:
+                self._check(names)
+            if not self.resumed:
+                self.clear()
+            self._write_mark()
+            self.drafts = [self.draft(name) for name in names]
+        except BaseException:
+            self._mark.close() if self._keep else self._remove_draft()
+            raise
+        self._keep = resumable and not self.done
+
+    def draft(self, name: str) -> Path:
+        path = self.draft_folder / name
+        if "/" in name:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def publish(self, *names: str) -> list[Path]:
+        """Gives drafts their real names: these, claimed or not, or else all the claimed ones that were written."""
+        names = names or tuple(name for name in self.names if (self.draft_folder / name).exists())
+        stamps = {name: stamp_of(self.draft_folder / name) for name in names}
+        self._ledger.refresh()
+        self._check(names)  # Again, since the work may have taken hours.
+        with uninterrupted():
+            # Recorded first, so that after a kill each name holds either its old content or its new, both known.
+            self._ledger.record(self._owner, self.stem, self._job, stamps)
+            for name in names:
+                path = self.folder / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if path.is_dir():  # A folder cannot be renamed over another.
+                    path.rename(self.draft_folder / f".replaced-{uuid.uuid4().hex}")
+                (self.draft_folder / name).replace(path)
+            self._keep = False
+        return [self.folder / name for name in names]
+
+    def clear(self) -> None:
+        """Empties the draft folder."""
+        for path in self.draft_folder.iterdir():
+            if path.name != DRAFT_MARK:
+                remove(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with uninterrupted(), suppress(OSError), self._mark:
+            if self._keep and len(list(self.draft_folder.iterdir())) > 1:
+                self._write_mark(stamp_of(self.draft_folder).digest)
+            else:
+                self._remove_draft()
+        if isinstance(error, OSError) and is_write_failure(error, self.folder):
+            raise _cannot_write(self.folder, error) from None
+
+    def _check(self, names: Sequence[str]) -> None:
+        for name in names:
+            path = self.folder / name
+            if os.path.lexists(path) and not self._may_replace(name, path):
+                raise InTheWayError(
+                    f"{path} exists, and is not just as this command wrote it, so it may hold your work. "
+                    "Choose another name, or delete it first."
+                )
+            if "/" in name and not next(parent for parent in path.parents if parent.exists()).is_dir():
+                raise InTheWayError(f"A file is in the way of {path}. Choose another folder.")
+
+    def _may_replace(self, name: str, path: Path) -> bool:
+        if path.is_symlink():
+            return False
+        if (path.is_file() and not path.stat().st_size) or self._ledger.is_untouched(name, self._owner):
+            return True
+        return self._ours is not None and not self._ledger.knows(name) and self._ours(path)
+
+    def _lock(self) -> None:
+        mark, deadline = self.draft_folder / DRAFT_MARK, time.monotonic() + _LOCK_PATIENCE
+        while True:
+            with suppress(FileExistsError):
+                self.draft_folder.mkdir()
+            with suppress(FileNotFoundError):
+                held = [path.name for path in self.draft_folder.iterdir()] if not self.draft_folder.is_file() else [""]
+                if held and DRAFT_MARK not in held:
+                    raise InTheWayError(f"{self.draft_folder} is in the way. Move it, or choose another name.")
+            if file := try_lock(mark):
+                self._mark = file
+                return
+            if time.monotonic() > deadline:
+                same = self._read_mark().get("owner", self._owner) == self._owner
+                raise (InputError if same else InTheWayError)(
+                    f"{self.paths[0]} is being written by a run that is still going. Wait, or choose another name."
+                )
+            time.sleep(0.01)
+
+    def _take_over_draft(self) -> None:
+        """A draft that was left in sight is the user's once they have changed it."""
+        left = self._read_mark()
+        self.resumed = bool(self._job) and (left.get("owner"), left.get("job")) == (self._owner, self._job)
+        if not left or self.draft_folder.name.startswith("."):
+            return
+        edited = left.get("digest") and left["digest"] != stamp_of(self.draft_folder).digest
+        if edited or left.get("owner") != self._owner:
+            raise InTheWayError(f"{self.draft_folder} holds other work, or changes of yours. Move it or delete it.")
+
+    def _read_mark(self) -> dict[str, str | None]:
+        with suppress(OSError, ValueError):
+            return dict(json.loads((self.draft_folder / DRAFT_MARK).read_bytes()))
+        return {}
+
+    def _write_mark(self, digest: str | None = None) -> None:
+        self._mark.truncate(0)
+        self._mark.write(json.dumps({"owner": self._owner, "job": self._job, "digest": digest}).encode())
+
+    def _remove_draft(self) -> None:
+        self._mark.truncate(0)  # So that a draft half removed is never resumed.
+        self.clear()
+        remove_locked(self._mark, self.draft_folder / DRAFT_MARK)
+        with suppress(OSError):  # Another run may have moved in already.
+            self.draft_folder.rmdir()
+
+
+def claim(
+    folder: Path,
+    names: Sequence[str],
+    owner: str,
+    *,
+    job: str = "",
+    resumable: bool = False,
+    ours: Callable[[Path], bool] | None = None,
+) -> Claim:
+    """Exactly these names, or an error. Runs exclude each other by the first name.
+
+    Args:
+        names: relative to `folder`, with forward slashes.
+        owner: what the files are, such as "eval report". One owner never replaces another's.
+        ours: for a file that the ledger does not know, whether it proves by itself to be an untouched result.
+    """
+    with _writing_to(folder):
+        return Claim(_ledger_of(folder), Path(names[0]).name, names, owner, job, resumable, ours)
+
+
+def claim_free(
+    folder: Path, stems: Sequence[str], endings: Sequence[str], owner: str, *, job: str = "", resumable: bool = False
+) -> Claim:
+    """Each ending after the first of `stems`, or else a numbered one, that is free or holds `owner`'s old results."""
+    stems = [_shortened(stem, _LONGEST_STEM) for stem in stems]
+    with _writing_to(folder):
+        ledger = _ledger_of(folder)
+        for stem in itertools.chain(stems, (f"{stems[0]}-{number}" for number in itertools.count(2))):
+            if ledger.stem_owner(stem) in (None, owner):
+                with suppress(InTheWayError):
+                    return Claim(ledger, stem, [stem + ending for ending in endings], owner, job, resumable)
+    raise AssertionError
+
+
+@contextmanager
+def replacing(path: Path, owner: str, *, ours: Callable[[Path], bool] | None = None) -> Iterator[Path]:
+    """Where to write one file or folder, which becomes `path` if the block ends well. Do the work inside the block."""
+    with claim(path.parent, [path.name], owner, ours=ours) as held:
+        yield held.drafts[0]
+        held.publish()
+
+
+def check_writable(folder: Path) -> None:
+    """For work that comes before its names are known. It makes nothing."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, but a folder is needed there for the results.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise _cannot_write(folder, OSError(errno.EACCES, os.strerror(errno.EACCES)))
+
+
+def is_write_failure(error: OSError, folder: Path) -> bool:
+    """Whether the place for results is to blame, and not something that was being read."""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+        return True
+    return ".partial" in str(error.filename) or str(error.filename) == str(folder / LEDGER_NAME)
+
+
+def fingerprint(*parts: object) -> str:
+    """A `job`, from settings whose `repr` is the same in every run. A path stands for its size and time of change."""
+    facts = [stamp_of(part, content=False)[:2] if isinstance(part, Path) else part for part in parts]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def identity_of(source: Path) -> str:
+    """The `owner` of a source's results: the same however its folder was reached."""
+    return str(source.parent.resolve() / source.name)
+
+
+def stems_for(source: Path) -> list[str]:
+    """The name that results take after a file, and the one for when that is taken: a, and a-png."""
+    return [source.stem, f"{source.stem}-{source.suffix[1:]}"] if source.suffix else [source.name]
+
+
+def remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+
+
+def _ledger_of(folder: Path) -> Ledger:
+    """Kept between claims, so that a folder of many photos is not read again for each."""
+    if not folder.is_dir():
+        check_writable(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+    ledger = _cached_ledger(folder, Path.cwd())
+    ledger.refresh()
+    return ledger
+
+
+@lru_cache(maxsize=16)
+def _cached_ledger(folder: Path, _working_folder: Path) -> Ledger:
+    return Ledger(folder)
+
+
+@contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _cannot_write(folder, error) from None
+
+
+def _cannot_write(folder: Path, error: OSError) -> WriteError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    cause = "the disk is full. Make room" if full else f"{error.strerror or error}. Put that right"
+    return WriteError(f"Cannot write to {folder}: {cause}, or choose another place.")
+
+
+def _shortened(stem: str, most_bytes: int) -> str:
+    while len(os.fsencode(stem)) > most_bytes:
+        stem = stem[:-1]
+    return stem

@@ -47,7 +47,6 @@ class Video:
         threads: int = 1,
     ) -> None:
         start, end = 0.0 if start is None else start, math.inf if end is None else end
-        fps = None if fps == 30.0 else fps  # TODO: remove once track() no longer passes 30 by default.
         _check_choice(fps, start, end, stride)
         self.info, feed = _open(source, fps, start, threads)
         if fps is not None:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from smsnet.tracking.config import TrackerConfig
 from smsnet.tracking.tracker import Tracker
 
-__all__ = ["Tracker"]
+__all__ = ["Tracker", "TrackerConfig"]
 
 
 def track_video(pipeline: Any, video: Any, *, smooth: bool = True, main_person: bool = False) -> Any:

@@ -1,61 +1,84 @@
 """What tracking needs to know of a body, worked out from any skeleton."""
 
-from dataclasses import dataclass
-from functools import cache
+import math
 
 import numpy as np
 
-from smsnet.core.skeleton import DEFAULT_SIGMA, Skeleton
+from smsnet.core.poses import KEYPOINT_THRESHOLD
+from smsnet.core.skeleton import Skeleton
 
 SAMPLES_PER_PART = 16
-_TRUNK_WORTH = 3.0
+TRUNK_BANDS = 3
+LEAST_PADDING, MOST_PADDING = 0.04, 0.17
+"""Between the outermost joints and the box, in person sizes. A head's top is about 0.1 above the eyes."""
+MOST_JOINTS = 0.7
 
 
-@dataclass(frozen=True, eq=False)
 class Anatomy:
-    """A skeleton as arrays. Most are weights that, multiplied by a person's (K, 2) joints, give points on the body.
+    """A skeleton as arrays.
 
     Attributes:
+        core: the joints that decide anything, so that asking for feet does not change who is followed.
         sigmas, mirror: the skeleton's.
         limbs: (L, K) masks, each a left limb with its right twin, which are mistaken for each other as a whole.
-        samples: (P * SAMPLES_PER_PART, K) points on each part: half the trunk, or a bone and its twin.
-        parts: (P, K) each part's middle.
-        worth: (P,) how much each part's colour says about who this is.
-        upward: (K,) the line from the hips to the shoulders, or None without those joints.
+        samples: (P, SAMPLES_PER_PART, K) weights that turn joints into points on each part of the body.
+        parts: (P, K) the same for each part's middle.
     """
 
-    sigmas: np.ndarray
-    mirror: np.ndarray
-    limbs: np.ndarray
-    samples: np.ndarray
-    parts: np.ndarray
-    worth: np.ndarray
-    upward: np.ndarray | None
+    def __init__(self, skeleton: Skeleton, scored_joints: int) -> None:
+        self.core = np.arange(len(skeleton)) < scored_joints
+        self.sigmas, self.mirror, self.limbs = np.array(skeleton.sigmas), np.array(skeleton.mirror), _limbs(skeleton)
+        joint = np.eye(len(skeleton))
+        bones = [bone for bone in skeleton.edges if max(bone) < scored_joints]
+        bones = bones or [(each, each) for each in range(scored_joints)]
+        hips, shoulders, ears = ([skeleton.get(f"{side}_{part}") for side in ("left", "right")] for part in _GIRDLES)
+        samples, self._upward = [], None
+        if None not in hips + shoulders:
+            self._upward = (joint[np.array(shoulders)] - joint[np.array(hips)]).mean(0)
+            # The trunk's bones run along its outline, and would miss the shirt.
+            bones = [bone for bone in bones if not set(bone) <= {*hips, *shoulders}]
+            samples += _bands(joint[np.array(hips)], joint[np.array(shoulders)], TRUNK_BANDS)
+        if None not in shoulders + ears:
+            samples += _bands(joint[np.array(shoulders)], joint[np.array(ears)], 1)
+        for bone in sorted({min(tuple(sorted(bone)), tuple(sorted(self.mirror[list(bone)]))) for bone in bones}):
+            twins = joint[[list(bone), self.mirror[list(bone)]]]
+            samples.append(np.concatenate([_between(*ends, SAMPLES_PER_PART // 2) for ends in twins]))
+        self.samples = np.array(samples)
+        self.parts = self.samples.mean(1)
+        self._spans_the_body = self._upward is not None
+
+    def lean(self, joints: np.ndarray) -> float:
+        """Radians clockwise from upright; 0 for a skeleton without hips and shoulders."""
+        x, y = (0, -1) if self._upward is None else (self._upward @ joints).tolist()
+        return math.atan2(x, -y)
+
+    def fitted_box(self, box: np.ndarray, joints: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The box, changed only as far as the joints demand. A box made anew from them would pass their noise on."""
+        sure = joints[self.core & (scores > KEYPOINT_THRESHOLD)]
+        if len(sure) < 2:
+            return box
+        low, high = sure.min(0), sure.max(0)
+        size = float((high - low).max())
+        low, high = np.minimum(box[:2], low - LEAST_PADDING * size), np.maximum(box[2:], high + LEAST_PADDING * size)
+        # Unsure joints may lie anywhere in the box, and an animal's few joints say little about its outline.
+        if self._spans_the_body and len(sure) >= MOST_JOINTS * self.core.sum():
+            likely = joints[self.core & (scores > KEYPOINT_THRESHOLD / 3)]
+            low = np.maximum(low, likely.min(0) - MOST_PADDING * size)
+            high = np.minimum(high, likely.max(0) + MOST_PADDING * size)
+        return np.concatenate([low, high])
 
 
-@cache
-def anatomy_of(skeleton: Skeleton) -> Anatomy:
-    joint, mirror, sigmas = np.eye(len(skeleton)), skeleton.mirror, np.array(skeleton.sigmas)
-    bones = skeleton.edges or [(each, each) for each in range(len(skeleton))]
-    trunk = [skeleton.get(f"{side}_{part}") for part in ("hip", "shoulder") for side in ("left", "right")]
-    parts, worth, upward = [], [], None
-    if None not in trunk:
-        left_hip, right_hip, left_shoulder, right_shoulder = joint[np.array(trunk)]
-        upward = (left_shoulder + right_shoulder - left_hip - right_hip) / 2
-        # The trunk's bones run along its outline, and would miss the shirt.
-        bones = [bone for bone in bones if not set(bone) <= set(trunk)]
-        for rows in np.split(np.linspace([left_hip, right_hip], [left_shoulder, right_shoulder], 10)[1:-1], 2):
-            parts.append(np.concatenate([np.linspace(left, right, 6)[1:-1] for left, right in rows]))
-            worth.append(_TRUNK_WORTH)
-    for a, b in sorted({min(tuple(sorted(bone)), tuple(sorted(mirror[end] for end in bone))) for bone in bones}):
-        ends = joint[[[a, b], [mirror[a], mirror[b]]]]
-        parts.append(np.concatenate([np.linspace(start, end, SAMPLES_PER_PART // 2 + 2)[1:-1] for start, end in ends]))
-        # A joint's tolerance is a fair measure of how much body there is around it.
-        worth.append(sigmas[a] * sigmas[b] / DEFAULT_SIGMA**2)
-    samples = np.array(parts)
-    return Anatomy(
-        sigmas, np.array(mirror), _limbs(skeleton), np.concatenate(samples), samples.mean(1), np.array(worth), upward
-    )
+_GIRDLES = "hip", "shoulder", "ear"
+
+
+def _between(start: np.ndarray, end: np.ndarray, count: int) -> np.ndarray:
+    return np.linspace(start, end, count + 2)[1:-1]
+
+
+def _bands(lower: np.ndarray, upper: np.ndarray, count: int) -> list[np.ndarray]:
+    """Grids of points across the area between two pairs of joints."""
+    side = math.isqrt(SAMPLES_PER_PART)
+    return np.split(np.concatenate([_between(*row, side) for row in _between(lower, upper, side * count)]), count)
 
 
 def _limbs(skeleton: Skeleton) -> np.ndarray:

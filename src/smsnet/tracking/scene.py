@@ -1,5 +1,7 @@
 """What happened to the whole picture between two frames: nothing much, a swing of the camera, or a cut."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -11,38 +13,43 @@ _RELATED = 0.55
 _LEAST_CONTRAST = 4.0
 
 
+@dataclass(frozen=True, eq=False)
 class View:
-    """A frame's thumbnail. It samples a fixed number of pixels, so 4K costs no more than VGA."""
+    """A frame's width and height, and its thumbnail."""
 
-    def __init__(self, image: np.ndarray) -> None:
-        self.size = np.array(image.shape[1::-1], np.float64)
+    size: np.ndarray
+    grey: np.ndarray
+
+    @classmethod
+    def of(cls, image: np.ndarray) -> "View":
+        # A fixed number of samples, so that 4K costs no more than VGA.
         samples = cv2.resize(image, (2 * _WIDTH, 2 * _HEIGHT), interpolation=cv2.INTER_NEAREST)
-        self._grey = cv2.pyrDown(cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)).astype(np.float32)
-        self._brightness = cv2.mean(self._grey)[0]
+        grey = cv2.pyrDown(cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)).astype(np.float32)
+        return cls(np.array(image.shape[1::-1], np.float64), grey)
 
     def shift_since(self, earlier: "View") -> np.ndarray | None:
         """Pixels by which the picture jumped, which is zero for ordinary movement; or None if it is another scene."""
         if self.size.tolist() != earlier.size.tolist():
             return None
-        in_place = _correlation(earlier._grey, self._grey)
+        in_place = _correlation(earlier.grey, self.grey)
         if in_place > _ALIKE:
             return np.zeros(2)
-        x, y = _best_slide(earlier._grey, self._grey)
-        before = earlier._grey[max(-y, 0) : _HEIGHT - max(y, 0), max(-x, 0) : _WIDTH - max(x, 0)]
-        after = self._grey[max(y, 0) : _HEIGHT - max(-y, 0), max(x, 0) : _WIDTH - max(-x, 0)]
+        x, y = _best_slide(earlier.grey, self.grey)
+        before = earlier.grey[max(-y, 0) : _HEIGHT - max(y, 0), max(-x, 0) : _WIDTH - max(x, 0)]
+        after = self.grey[max(y, 0) : _HEIGHT - max(-y, 0), max(x, 0) : _WIDTH - max(-x, 0)]
         # The less of the two pictures overlaps, the likelier a match is to be chance.
-        needed = _RELATED + 0.4 * (1 - before.size / self._grey.size)
+        needed = _RELATED + 0.4 * (1 - before.size / self.grey.size)
         slid = _correlation(before, after) > max(needed, in_place + 0.05)
-        if slid and _unchanged(before, after) >= _unchanged(earlier._grey, self._grey):
+        if slid and _unchanged(before, after) >= _unchanged(earlier.grey, self.grey):
             return np.array([x / _WIDTH, y / _HEIGHT]) * self.size
-        related = slid or in_place > _RELATED or _unchanged(earlier._grey, self._grey) > 0.45
-        return np.zeros(2) if related or _rolled_or_zoomed(earlier._grey, self._grey) else None
+        related = slid or in_place > _RELATED or _unchanged(earlier.grey, self.grey) > 0.45
+        return np.zeros(2) if related or _rolled_or_zoomed(earlier.grey, self.grey) else None
 
     def gain_since(self, earlier: "View") -> float:
         """By how much the exposure has changed, if the same view is suddenly brighter or darker."""
-        if abs(self._brightness - earlier._brightness) < 0.03 * self._brightness:
+        if abs(cv2.mean(self.grey - earlier.grey)[0]) < 0.03 * cv2.mean(self.grey)[0]:
             return 1.0
-        ratios = np.sort((self._grey + 1) / (earlier._grey + 1), None)
+        ratios = np.sort((self.grey + 1) / (earlier.grey + 1), None)
         low, middle, high = ratios[len(ratios) // 4 :: len(ratios) // 4].tolist()
         return middle if high - low < abs(middle - 1) else 1.0
 

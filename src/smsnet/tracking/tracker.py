@@ -1,53 +1,60 @@
 """The people of each frame in turn, with as little work for the networks as keeps them right."""
 
-import itertools
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from smsnet.core.errors import InputError
 from smsnet.core.frames import Frame
-from smsnet.core.geometry import box_areas, box_iou, checked_boxes
+from smsnet.core.geometry import box_iou, checked_boxes
 from smsnet.core.poses import Poses
-from smsnet.media.photos import read_photo
-from smsnet.pipeline import Pipeline
-from smsnet.tracking.anatomy import anatomy_of
-from smsnet.tracking.crops import has_area, within
-from smsnet.tracking.main_person import MainPerson
-from smsnet.tracking.matching import cheapest_pairs, identify, mark_covered, without_repeats
-from smsnet.tracking.person import MEMORY, Person, Sighting
-from smsnet.tracking.presence import is_a_newcomer, is_amiss, is_still_there
+from smsnet.media.photos import Photo, read_photo
+from smsnet.pipeline import Observations, Pipeline
+from smsnet.tracking.anatomy import Anatomy
+from smsnet.tracking.association import associate, greedy_pairs
+from smsnet.tracking.config import TrackerConfig
+from smsnet.tracking.observation import Observation, described, within
 from smsnet.tracking.scene import View
-from smsnet.tracking.sightings import Spotter
+from smsnet.tracking.selection import Selection
+from smsnet.tracking.state import flattened, rebuilt
+from smsnet.tracking.track import Track
 
-DETECT_EVERY = 0.29
-"""Seconds. With the frame that it waits for, a newcomer is found within a third of a second."""
-SEARCH_EVERY = 0.09
-"""Seconds between detections while nobody is in view, or somebody has just been lost."""
-LONGEST_CARRY = 0.075
-"""Seconds for which optical flow alone may carry a person who keeps their shape."""
-_MOST_RESHAPING = 0.01
-"""In person sizes. Up to this, carried joints were as near the next pose as the network's own noise allows."""
+STATE_VERSION = 1
+
+
+@dataclass
+class Progress:
+    """The times of the last frame, detection and rotated search; and the last id that was given out."""
+
+    time: float = -math.inf
+    detected_at: float = -math.inf
+    rotated_at: float = -math.inf
+    last_id: int = 0
 
 
 class Tracker:
+    """Follows people through one clip or camera. `PoseEstimator.tracker` makes one, and explains the options."""
+
     def __init__(
-        self, pipeline: Pipeline, *, smooth: bool = True, roi: Any = None, ids: Any = None, most_prominent: Any = None
+        self,
+        pipeline: Pipeline,
+        config: TrackerConfig | None = None,
+        *,
+        smooth: bool = True,
+        roi: Sequence[float] | None = None,
+        ids: Iterable[int] | None = None,
+        most_prominent: int | None = None,
     ) -> None:
-        main_person = most_prominent == 1
-        self._roi, self._ids, self._most = roi, None if ids is None else list(ids), most_prominent
-        self._given: np.ndarray | None = None
-        self._pipeline, self._smooth = pipeline, smooth
-        self._anatomy, self._spotter = anatomy_of(pipeline.skeleton), Spotter(pipeline)
-        self._main = MainPerson() if main_person else None
-        self._identities = itertools.count(1)
-        self._people: list[Person] = []
+        self._pipeline, self._config, self._smooth = pipeline, config or TrackerConfig(), smooth
+        self._selection = Selection(roi, ids, most_prominent)
+        self._anatomy = Anatomy(pipeline.skeleton, pipeline.scored_joints)
+        self._progress = Progress()
+        self._tracks: list[Track] = []
         self._view: View | None = None
-        self._covered: tuple[View, list[Person]] | None = None
-        self._time = self._detected_at = -math.inf
-        self._travel = 0.0
 
     def track(self, video: Any) -> Generator[Frame, None, None]:
         """Each frame of an open `Video`, with its people. The video is closed when the loop is left."""
@@ -55,172 +62,199 @@ class Tracker:
             for index, time, image in video:
                 yield Frame(index, time, image, self.update(image, time))
 
-    def update(self, image: Any, time: float, boxes: Any = None, *, bgr: bool = False) -> Poses:
-        rgb = read_photo(image, bgr=bgr)
-        if not self._time < time < math.inf:
-            raise InputError(f"The time is {time}, but it must be later than the last frame's, {self._time}.")
-        self._given = None if boxes is None else checked_boxes(boxes, (rgb.shape[0], rgb.shape[1]))
-        poses = self.step(rgb, time)
-        poses.image_size = rgb.shape[:2]
-        if self._roi is not None:
-            centres = (poses.boxes[:, :2] + poses.boxes[:, 2:]) / 2
-            poses = poses[((centres >= self._roi[:2]) & (centres <= self._roi[2:])).all(1)]
-        poses = poses if self._ids is None else poses[np.isin(poses.ids, self._ids)]
-        return poses[np.sort(np.argsort(-box_areas(poses.boxes))[: self._most])]
+    def update(self, image: Photo, time: float, boxes: Any = None, *, bgr: bool = False) -> Poses:
+        """The people in the next frame, in the order of their ids. After an `InputError` the tracker is as it was.
 
-    def step(self, image: np.ndarray, time: float) -> Poses:
-        """The people in the next frame, which must be later than the last."""
-        seconds, self._time = min(time - self._time, MEMORY), time
-        self._people = [person for person in self._people if not person.forgotten(time)]
-        if self._covered and all(person.forgotten(time) for person in self._covered[1]):
-            self._covered = None
-        self._follow(image, seconds)
-        visible = [person for person in self._people if person.visible]
-        if self._detection_is_due(visible):
-            self._settle(image, self._search(image, visible, {}))
-        elif not all(map(self._can_be_carried, visible)):
-            self._update(image, visible)
-        return self._poses(image, seconds)
+        Args:
+            time: in seconds, on any clock, and later than the last frame's.
+            boxes: rows of x1, y1, x2, y2 and perhaps a score. They skip the detector, and give a pose each, in order.
+            bgr: whether an array's channels are in OpenCV's order.
+        """
+        rgb, earlier = read_photo(image, bgr=bgr), self._progress.time
+        if not isinstance(time, Real) or not math.isfinite(time):
+            raise InputError(f"The time is {time!r}, but it must be a number of seconds.")
+        if time <= earlier:
+            raise InputError(f"The time is {time}, but it must be later than the last frame's, {earlier}.")
+        given = None if boxes is None else checked_boxes(boxes, (rgb.shape[0], rgb.shape[1]))
+        self._selection.check(*rgb.shape[1::-1])
 
-    def _follow(self, image: np.ndarray, seconds: float) -> None:
-        earlier, self._view = self._view, View(image)
-        jump = None if earlier is None else self._view.shift_since(earlier)
-        if earlier is None or jump is None:
-            self._cut(image, earlier)
-            return
-        gain = self._view.gain_since(earlier)
-        for person in self._people:
+        self._progress.time, view = float(time), View.of(rgb)
+        seconds = min(self._progress.time - earlier, self._config.memory_seconds)
+        same_scene = self._predict(rgb, view, seconds)
+        due, seen = self._observe(rgb, same_scene) if given is None else self._observe_given(rgb, given)
+        # Nobody outlives a cut. But a picture of nobody may be only a covered lens, so the old view is kept for it.
+        if same_scene or seen or not self._tracks:
+            self._view = view
+            self._tracks = self._tracks if same_scene or self._pipeline.config.subjects else []
+        owners = self._correct(rgb, due, seen, trusted=given is not None)
+        self._selection.choose(self._tracks, view.size, seconds, self._config)
+        return self._poses(rgb, self._tracks if given is None else owners)
+
+    def state(self) -> dict[str, np.ndarray]:
+        """All that the tracker remembers, as plain arrays, for `numpy.savez` and `restore`."""
+        arrays = {"version": np.array(STATE_VERSION), "joints": np.array(self._pipeline.skeleton.names)}
+        arrays |= flattened(self._progress, "progress") | flattened(len(self._tracks), "tracks")
+        for row, track in enumerate(self._tracks):
+            arrays |= flattened(track, f"tracks.{row}")
+        return arrays | ({} if self._view is None else flattened(self._view, "view"))
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        """Goes on from a `state`: with the same model and options, later frames give what they would have given."""
+        try:
+            if state["version"] != STATE_VERSION or tuple(state["joints"]) != self._pipeline.skeleton.names:
+                raise ValueError("it is of another version or skeleton")
+            self._progress, self._view, self._tracks = (
+                rebuilt(Progress, "progress", state),
+                rebuilt(View, "view", state) if "view.size" in state else None,
+                [rebuilt(Track, f"tracks.{row}", state) for row in range(int(state["tracks"]))],
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"This is not a state that the tracker can go on from: {error}") from None
+
+    def _predict(self, image: np.ndarray, view: View, seconds: float) -> bool:
+        """Moves every track to where it is expected in this frame. False if the frame shows another scene."""
+        config, time = self._config, self._progress.time
+        jump = None if self._view is None else view.shift_since(self._view)
+        gain = 1.0 if self._view is None or jump is None else view.gain_since(self._view)
+        for track in self._tracks:
+            track.motion.predict(seconds, np.zeros(2) if jump is None else jump, config)
             if gain != 1:
-                person.expose(gain)
-            if person.visible:
-                person.follow(image, seconds, jump)
-                if not has_area(within(person.box, image)):
-                    person.lose(image)
-            elif jump.any():
-                person.shift(jump)
-        self._travel += float(np.abs(jump / self._view.size).max())
-        if self._covered and self._view.shift_since(self._covered[0]) is not None:
-            self._uncover()
+                track.expose(gain)
+            if jump is not None and track.visible:
+                track.follow(image, seconds, jump, self._anatomy, config)
+            x1, y1, x2, y2 = within(track.box, image)
+            if jump is None or min(x2 - x1, y2 - y1) < 1:
+                track.lose(image, config)
+        if not self._pipeline.config.subjects:
+            self._tracks = [
+                t
+                for t in self._tracks
+                if t.visible
+                or time - t.seen_at <= (config.memory_after_leaving if t.leaving else config.memory_seconds)
+            ]
+        return jump is not None
 
-    def _cut(self, image: np.ndarray, earlier: View | None) -> None:
-        """Nobody outlives a cut, unless it was only something before the lens and the same scene is soon back."""
-        assert self._view is not None
-        for person in self._people:
-            if person.visible:
-                person.lose(image)
-        if earlier is not None and self._people:
-            self._covered = earlier, self._people
-        self._people, self._detected_at = [], -math.inf
-        self._spotter.forget()
-        if self._covered and self._view.shift_since(self._covered[0]) is not None:
-            self._uncover()
+    def _observe(self, image: np.ndarray, same_scene: bool) -> tuple[list[Track], list[Observation]]:
+        """The tracks that were looked for in this frame, and what was seen. Flow carries the other visible ones."""
+        config, time = self._config, self._progress.time
+        visible, waited = [track for track in self._tracks if track.visible], time - self._progress.detected_at
+        searching = not visible or any(not t.visible and time - t.seen_at < config.search_for for t in self._tracks)
+        interval = config.search_seconds if searching else config.detect_seconds
+        failed = visible and np.mean([t.followed for t in visible]) < config.flow_fails
+        if same_scene and waited < interval and not self._pipeline.config.exact and not failed:
+            due = [track for track in visible if not self._can_be_carried(track, len(visible))]
+            if not due:
+                return [], []
+            found = self._look(image, due, [self._angle(track) for track in due])
+            present = self._is_present(found, due)
+            if present.all() or (waited < config.search_seconds and len(visible) > config.crowd):
+                return due, self._distinct(
+                    image, found[present], np.zeros(present.sum(), bool), [t.box for t in visible if t not in due]
+                )
+        return visible, self._detect(image, visible)
 
-    def _uncover(self) -> None:
-        assert self._covered is not None
-        self._people = [person for person in self._covered[1] if not person.forgotten(self._time)]
-        self._covered, self._detected_at = None, -math.inf
+    def _detect(self, image: np.ndarray, visible: list[Track]) -> list[Observation]:
+        config, pipeline, progress = self._config, self._pipeline, self._progress
+        detections, progress.detected_at = pipeline.detect(image), progress.time
+        boxes = within(np.reshape([track.box for track in visible], (-1, 4)), image)
+        pairs = greedy_pairs(-box_iou(boxes, detections), -config.same_box_iou)
+        columns, rows = list(pairs), list(pairs.values())
+        detections[columns, :4] += (1 - config.box_gain) * (boxes[rows] - detections[columns, :4])
+        upright = pipeline.observe(image, detections)
+        is_person = pipeline.is_person(upright)
+        is_person[columns] |= upright.poses.confidence[columns] >= config.least_pose
+        missed = [track for row, track in enumerate(visible) if row not in rows]
+        leaning = [track for track in visible if abs(self._anatomy.lean(track.filter.joints)) > config.far_lean]
+        angles = [0.0] * len(missed) + [self._anatomy.lean(track.filter.joints) for track in leaning]
+        own = self._look(image, missed + leaning, angles)
+        present = self._is_present(own, missed + leaning)
+        own.box_scores[: len(missed)] = np.minimum(own.box_scores[: len(missed)], 0.3)
+        found, detected = (
+            upright[is_person] + own[present],
+            [True] * is_person.sum()
+            + [track not in missed for track, p in zip(missed + leaning, present, strict=True) if p],
+        )
+        if progress.time - progress.rotated_at >= config.detect_seconds:
+            progress.rotated_at = progress.time
+            found += pipeline.search_rotated(image, upright + own)
+        more = len(found) - len(detected)
+        return self._distinct(image, found, np.array(detected + [True] * more, bool), [])
 
-    def _detection_is_due(self, visible: list[Person]) -> bool:
-        just_lost = any(not person.visible and self._time - person.seen_at < 1.2 for person in self._people)
-        interval = SEARCH_EVERY if just_lost or not visible else DETECT_EVERY
+    def _observe_given(self, image: np.ndarray, boxes: np.ndarray) -> tuple[list[Track], list[Observation]]:
+        self._progress.detected_at = self._progress.time
+        seen = described(image, self._pipeline.observe(image, boxes), np.ones(len(boxes), bool), [], self._anatomy)
+        return self._tracks, [replace(each, box=box[:4]) for each, box in zip(seen, boxes, strict=True)]
+
+    def _can_be_carried(self, track: Track, people: int) -> bool:
+        config, unseen = self._config, self._progress.time - track.seen_at
+        if self._selection.most_prominent and not track.chosen:
+            return track.followed > config.flow_fails
+        crowding = max((self._selection.most_prominent or people) / config.crowd, 1)
         return (
-            self._pipeline.config.exact
-            or self._given is not None
-            or self._time - self._detected_at >= interval
-            or self._travel > 0.1
-            or any(person.followed < 0.4 for person in visible)
+            self._smooth
+            and unseen < config.carry_seconds
+            and track.followed > config.flow_holds / crowding**0.5
+            and track.reshaped < config.carry_reshaping * crowding
         )
 
-    def _can_be_carried(self, person: Person) -> bool:
-        if self._pipeline.config.exact:
-            return False
-        unseen = self._time - person.seen_at
-        if self._main and person.identity != self._main.identity:
-            return unseen < DETECT_EVERY and person.followed > 0.5
-        return self._smooth and unseen < LONGEST_CARRY and person.followed > 0.9 and person.reshaped < _MOST_RESHAPING
+    def _angle(self, track: Track) -> float:
+        return self._anatomy.lean(track.filter.joints) if track.last.turned else 0.0
 
-    def _sight(
-        self, image: np.ndarray, people: list[Person], redrawn: dict[Person, np.ndarray]
-    ) -> dict[Person, Sighting]:
-        """A sighting of each person, from the pose network unless flow will do. Some have a box `redrawn` for them."""
-        due = [person for person in people if person in redrawn or not self._can_be_carried(person)]
-        boxes = [redrawn[person] if person in redrawn else within(person.box, image) for person in due]
-        seen = dict(zip(due, self._spotter.known(image, due, boxes, self._time), strict=True))
-        return {person: seen.get(person) or person.carried() for person in people}
+    def _look(self, image: np.ndarray, tracks: list[Track], angles: list[float]) -> Observations:
+        boxes = np.reshape([[*within(track.box, image), track.box_score] for track in tracks], (-1, 5))
+        return self._pipeline.observe(image, boxes, np.array(angles))
 
-    def _update(self, image: np.ndarray, visible: list[Person]) -> None:
-        """Finds the known people where flow expects them, and calls on the detector only if one of them is amiss."""
-        seen = self._sight(image, visible, {})
-        sightings = list(seen.values())
-        mark_covered(sightings)
-        if any(is_amiss(person, sighting) for person, sighting in seen.items() if not sighting.carried):
-            self._settle(image, self._search(image, visible, seen))
-        elif len(visible) == 1 and visible[0].followed > 0.8:
-            visible[0].accept(sightings[0], image, self._time)
-            self._recognise()
-        else:
-            self._settle(image, sightings)
+    def _is_present(self, found: Observations, tracks: list[Track]) -> np.ndarray:
+        """The pose network finds some pose in any crop: the longer someone is undetected, the clearer it must be."""
+        config = self._config
+        unseen = self._progress.detected_at - np.array([track.detected_at for track in tracks])
+        bar = np.interp(unseen, (0, config.undetected_seconds), (config.least_pose, config.clear_pose))
+        bar += config.covered_pose * np.array([t.last.covered for t in tracks]) * (unseen > 0)
+        return (found.poses.confidence >= bar) | ((unseen == 0) & self._pipeline.is_person(found))
 
-    def _search(self, image: np.ndarray, visible: list[Person], seen: dict[Person, Sighting]) -> list[Sighting]:
-        """Everyone in the frame. Those already `seen` are looked at again only if their box was off."""
-        given = self._given
-        detections = self._pipeline.detect(image) if given is None else np.c_[given, np.ones(len(given))][:, :5]
-        self._detected_at, self._travel = self._time, 0.0
-        overlaps = box_iou(np.reshape([within(person.box, image) for person in visible], (-1, 4)), detections)
-        pairs = cheapest_pairs(np.where(overlaps > 0.5, -overlaps, np.inf))
-        redrawn = {visible[row]: detections[column, :4] for row, column in pairs if overlaps[row, column] < 0.8}
-        seen = seen | self._sight(
-            image, [person for person in visible if person in redrawn or person not in seen], redrawn
-        )
-        for row, column in pairs:
-            seen[visible[row]].box_score = float(detections[column, 4])
-        undetectable = [each for each in self._people if not each.visible and each.seen_at - each.detected_at > 0.5]
-        others = np.delete(detections, [column for _, column in pairs], axis=0)
-        sightings = [
-            *(sighting for person, sighting in seen.items() if is_still_there(person, sighting, self._time)),
-            *self._spotter.hidden(image, undetectable, self._time),
-            *self._spotter.new(image, others, self._time),
-        ]
-        return self._spotter.with_turned(image, sightings, self._time)
+    def _distinct(
+        self, image: np.ndarray, found: Observations, detected: np.ndarray, others: list[np.ndarray]
+    ) -> list[Observation]:
+        kept = self._pipeline.nms(found) if len(found) > 1 else list(range(len(found)))
+        return described(image, found[kept], detected[kept], others, self._anatomy)
 
-    def _settle(self, image: np.ndarray, sightings: list[Sighting]) -> None:
-        """Gives each sighting to a known or a new person. Whoever gets none is hidden."""
-        sightings = without_repeats(sightings, self._anatomy)[: self._pipeline.config.max_people]
-        mark_covered(sightings)
-        owners = identify(self._people, sightings, self._time, self._anatomy, len(self._people))
-        for person in set(self._people) - set(owners.values()):
-            if person.visible:
-                person.lose(image)
-        for sighting in sightings:
-            if sighting in owners:
-                owners[sighting].accept(sighting, image, self._time)
-            elif is_a_newcomer(sighting, self._people, self._time):
-                self._people.append(Person(next(self._identities), sighting, image, self._time, self._anatomy))
-                self._covered = None
-        self._recognise()
+    def _correct(self, image: np.ndarray, due: list[Track], seen: list[Observation], *, trusted: bool) -> list[Track]:
+        """Gives each observation to a known or a new track. Whoever was due and gets none is hidden."""
+        config, time, subjects = self._config, self._progress.time, self._pipeline.config.subjects
+        free = [track for track in self._tracks if track in due or not track.visible]
+        full = subjects and len(self._tracks) >= subjects
+        pairs = associate(free, seen, time, self._anatomy, config, math.inf if full else config.gate)
+        owners = []
+        for column, each in enumerate(seen):
+            if column in pairs:
+                owners.append(free[pairs[column]])
+                owners[-1].update(each, image, time, self._anatomy, config)
+            elif trusted or (
+                each.detected and (subjects or each.confidence >= config.new_track + config.covered_new * each.covered)
+            ):
+                self._progress.last_id += 1
+                owners.append(Track.starting(self._progress.last_id, each, image, time, self._anatomy, config))
+                self._tracks.append(owners[-1])
+        for track in free:
+            if track not in owners:
+                track.lose(image, config)
+        for young in [t for t in owners if 0 < time - t.born_at < config.regain_seconds]:
+            lost = [t for t in self._tracks if not t.visible and t.seen_at < young.born_at]
+            for row in associate(lost, [young.last], time, self._anatomy, config, config.gate).values():
+                young.identity, young.born_at = lost[row].identity, lost[row].born_at
+                self._tracks.remove(lost[row])
+                self._tracks.sort(key=lambda t: t.identity)
+        return owners
 
-    def _recognise(self) -> None:
-        """Gives the old identity back to someone who was taken for new while still half hidden."""
-        for young in [each for each in self._people if each.visible and 0 < self._time - each.born_at < 0.7]:
-            lost = [each for each in self._people if not each.visible and each.seen_at < young.born_at]
-            if not lost:
-                continue
-            for old in identify(lost, [young.sighting], self._time, self._anatomy, len(self._people) - 1).values():
-                young.identity, young.born_at = old.identity, old.born_at
-                self._people.remove(old)
-                self._people.sort(key=lambda person: person.identity)
-
-    def _poses(self, image: np.ndarray, seconds: float) -> Poses:
-        people = [person for person in self._people if person.visible]
-        if self._main and self._view:
-            self._main.update(self._people, self._view.size, seconds)
-            people = [person for person in people if person.identity == self._main.identity]
-        raw = [not self._smooth and person.seen_at == self._time for person in people]
+    def _poses(self, image: np.ndarray, tracks: list[Track]) -> Poses:
+        shown = [track for track in tracks if track.visible and track.chosen]
+        raw = [not self._smooth and track.seen_at == self._progress.time for track in shown]
         return Poses(
-            [p.sighting.joints if is_raw else p.smoother.joints for p, is_raw in zip(people, raw, strict=True)],
-            [p.sighting.scores if is_raw else p.scores for p, is_raw in zip(people, raw, strict=True)],
-            [within(person.box, image) for person in people],
-            [person.confidence for person in people],
+            [track.last.joints if is_raw else track.filter.joints for track, is_raw in zip(shown, raw, strict=True)],
+            [track.last.scores if is_raw else track.scores for track, is_raw in zip(shown, raw, strict=True)],
+            [within(track.box, image) for track in shown],
+            [track.confidence for track in shown],
             self._pipeline.skeleton,
-            [person.identity for person in people],
+            [track.identity for track in shown],
+            image.shape[:2],
         )

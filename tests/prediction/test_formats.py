@@ -1,5 +1,8 @@
+import csv
 import itertools
 import json
+import re
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -10,18 +13,28 @@ from trc import TRCData
 
 from smsnet.core.errors import InputError
 from smsnet.core.poses import Poses
-from smsnet.core.skeleton import COCO, MPII, Skeleton
+from smsnet.core.skeleton import COCO, FULL, MPII, Skeleton
 from smsnet.formats.catalog import FORMATS, read_results
-from smsnet.formats.coco import image_ids
+from smsnet.formats.coco import coco_rows, image_ids
+from smsnet.formats.openpose import folder_name
 from smsnet.formats.results import Result, Subject
+from smsnet.prediction.outputs import ResultFiles
+from smsnet.prediction.progress import ResultLog
 
 
-def write(folder, name, frames, times=None, source="clip.mp4"):
+def write(folder, name, frames, times=None, source="clip.mp4", most_people=None):
     path = folder / ("clip" + FORMATS[name].video)
-    writer = FORMATS[name].writer(path, Subject([source], frames[0].skeleton, 10))
-    for index, poses in enumerate(frames):
-        writer.write(Result(source, poses, index, times[index] if times else index / 10, 640, 480))
+    log = ResultLog(folder, frames[0].skeleton)
+    log.cut(0)
+    with closing(ResultFiles({FORMATS[name]: path}, Subject([source], log.skeleton, 10, most_people), log)) as files:
+        for index, poses in enumerate(frames):
+            files.write(Result(source, poses, index, times[index] if times else index / 10, 640, 480))
     return path
+
+
+def numbered(skeleton):
+    keypoints = np.arange(2 * len(skeleton)).reshape(1, -1, 2)
+    return Poses(keypoints, np.ones((1, len(skeleton))), [(0, 0, 9, 9)], [1], skeleton)
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -32,7 +45,7 @@ def test_frames_come_back(people, tmp_path, name):
     for result in results:
         written = frames[result.index]
         assert result.poses.skeleton == COCO
-        assert result.time == (None if name == "openpose" else pytest.approx(result.index / 10))
+        assert result.time == (None if name == "dlc" else pytest.approx(result.index / 10))
         np.testing.assert_array_equal(result.poses.ids, written.ids)
         np.testing.assert_allclose(result.poses.keypoints, written.keypoints)
         np.testing.assert_allclose(result.poses.boxes, written.boxes)
@@ -40,16 +53,19 @@ def test_frames_come_back(people, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("skeleton", [MPII, Skeleton.from_names(["=tail tip", "耳, 左"])])
+@pytest.mark.parametrize("skeleton", [FULL, MPII, Skeleton.from_names(["=tail tip", "耳, 左"])])
 def test_other_skeletons_come_back(tmp_path, name, skeleton):
-    keypoints = np.arange(2 * len(skeleton)).reshape(1, -1, 2)
-    path = write(tmp_path, name, [Poses(keypoints, np.ones((1, len(skeleton))), [(0, 0, 9, 9)], [1], skeleton)])
-    if name in ("coco", "openpose"):
-        with pytest.raises(InputError, match="skeleton="):
-            read_results(path)
-    (result,) = read_results(path, skeleton if name in ("coco", "openpose") else None)
-    np.testing.assert_array_equal(result.poses.keypoints, keypoints)
-    assert name == "trc" or result.poses.skeleton.names == skeleton.names
+    (result,) = read_results(write(tmp_path, name, [numbered(skeleton)]))
+    np.testing.assert_array_equal(result.poses.keypoints, numbered(skeleton).keypoints)
+    assert name == "trc" or result.poses.skeleton == skeleton
+
+
+def test_a_file_that_does_not_name_its_joints_needs_the_skeleton(tmp_path):
+    path = tmp_path / "results.json"
+    path.write_text(json.dumps(coco_rows(numbered(MPII), 7)))
+    with pytest.raises(InputError, match="skeleton="):
+        read_results(path)
+    np.testing.assert_array_equal(read_results(path, MPII)[0].poses.keypoints, numbered(MPII).keypoints)
 
 
 @pytest.mark.parametrize("name", ["json", "jsonl", "csv", "coco", "trc"])
@@ -111,12 +127,57 @@ def test_trc_has_a_constant_rate_whatever_the_frames_have(people, tmp_path):
     assert np.isnan(markers["left_eye"]).all()
 
 
-@pytest.mark.parametrize("name", ["openpose", "trc"])
-def test_a_second_run_leaves_nothing_of_the_first(people, tmp_path, name):
-    (write(tmp_path, name, [people(1, 2)] * 3) / "notes.txt").write_text("mine")
-    folder = write(tmp_path, name, [people(1)])
-    assert [len(result.poses) for result in read_results(folder)] == [1]
-    assert (folder / "notes.txt").exists()
+def test_openpose_carries_the_feet_in_their_places(tmp_path):
+    document = json.loads((write(tmp_path, "openpose", [numbered(FULL)]) / "clip_000000.json").read_text())
+    joints, own = np.reshape(document["people"][0]["pose_keypoints_2d"], (25, 3)), numbered(FULL)
+    for place, name in {19: "left_big_toe", 21: "left_heel", 22: "right_big_toe", 24: "right_heel"}.items():
+        assert joints[place].tolist() == [*own.joint(name)[0], 1]
+    assert joints[1, :2].tolist() == ((own.joint("left_shoulder") + own.joint("right_shoulder")) / 2)[0].tolist()
+
+
+@given(st.sampled_from(["", "-1s-1.5s", "-mp4", "-2", "-mp4-0s-9s"]), st.sampled_from(["", "-3", "-7s-end"]))
+def test_what_is_added_to_a_name_never_changes_the_order_of_cameras(added, other):
+    def last_number(name):
+        return [int(number) for number in re.findall(r"\d+", name)[-1:]]
+
+    assert last_number(folder_name("take3_cam02" + added, "take3_cam02")) == [2]
+    assert last_number(folder_name("front" + added, "front")) == []
+    assert folder_name("front" + added, "front") < folder_name("side" + other, "side")
+    assert (folder_name("front" + added, "front") == folder_name("front" + other, "front")) == (added == other)
+
+
+def test_deeplabcut_tables_open_as_its_own_do(people, tmp_path):
+    frames = [people(1), people(), people(4)]
+    several = pd.read_csv(write(tmp_path, "dlc", frames), header=[0, 1, 2, 3], index_col=0)
+    assert several.columns.names == ["scorer", "individuals", "bodyparts", "coords"]
+    np.testing.assert_array_equal(several["smsnet", "id4", "nose", "x"], [np.nan, np.nan, 700])
+    one = pd.read_csv(write(tmp_path, "dlc", frames, most_people=1), header=[0, 1, 2], index_col=0)
+    assert one.columns.names == ["scorer", "bodyparts", "coords"]
+    assert one.index.tolist() == [0, 1, 2]
+    np.testing.assert_array_equal(one["smsnet"]["nose"], [[100, 30, 0.9], [np.nan, np.nan, 0], [700, 30, 0.9]])
+    pair = pd.read_csv(write(tmp_path, "dlc", [people(1)], most_people=2), header=[0, 1, 2, 3], index_col=0)
+    assert pair.shape == (1, 2 * 17 * 3)
+
+
+@pytest.mark.parametrize("name", ["csv", "dlc"])
+@pytest.mark.parametrize(
+    ("separator", "number"),
+    [(";", "{}"), (";", "{:.4f}"), (",", "{}"), ("\t", "{}"), (";", "{:,.4f}")],
+)
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_a_table_saved_in_another_language_reads_the_same(people, tmp_path, name, separator, number, marks):
+    path = write(tmp_path, name, [people(1, 7, shift=0.25), people(), people(7, shift=5)], source="1,5.mp4")
+    expected = [(result.source, result.index, result.time, result.poses.to_dict()) for result in read_results(path)]
+
+    def respelt(cell):
+        is_number = re.fullmatch(r"[0-9]+\.[0-9]+", cell)
+        return number.format(float(cell)).translate(str.maketrans(",.", marks)) if is_number else cell
+
+    rows = [list(map(respelt, row)) for row in csv.reader(path.read_text().splitlines())]
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        file.write(f"sep={separator}\r\n")
+        csv.writer(file, delimiter=separator).writerows(rows)
+    assert [(each.source, each.index, each.time, each.poses.to_dict()) for each in read_results(path)] == expected
 
 
 @pytest.mark.parametrize(
@@ -140,6 +201,9 @@ def test_image_ids(names, ids):
         ("json", "\n]", "", "Expecting"),
         ("csv", "source", "file", "no 'source'"),
         ("csv", "160.0", "far", "line 2"),
+        ("csv", "160.0", '"160,5"', "line 2.*decimal mark"),
+        ("coco", "160.0", "null", "row 1: keypoints"),
+        ("dlc", "likelihood", "z", "labels and not results"),
     ],
 )
 def test_a_damaged_file_is_named_with_its_cause(people, tmp_path, name, old, new, cause):

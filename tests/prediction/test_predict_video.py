@@ -113,7 +113,10 @@ def test_a_full_disk_is_reported_and_leaves_the_results_readable(predict, clip, 
         status, messages = predict(clip, "--no-draw")
     assert status == 1
     assert "Cannot write" in messages
-    assert f"in {len(read_results(OUT / 'clip.jsonl'))} frames" in messages
+    with pytest.warns(UserWarning, match="partial result"):
+        assert f"in {len(read_results(OUT / 'clip.partial/clip.jsonl'))} frames" in messages
+    assert predict(clip, "--no-draw")[0] == 0
+    assert [frame.index for frame in read_results(OUT / "clip.jsonl")] == list(range(20))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

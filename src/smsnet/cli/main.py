@@ -1,6 +1,7 @@
 """The `smsnet` program."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -9,7 +10,9 @@ import typer
 
 from smsnet.cli.common import say
 from smsnet.core.errors import SmsnetError
+from smsnet.core.interrupts import stopping_gently
 
+STOPPED = 130
 COMMANDS = ("predict", "measure", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
 
 app = typer.Typer(
@@ -28,8 +31,15 @@ def main() -> None:
     # Both shorten start-up: NumPy's idle matrix threads spin, and the collector keeps walking the imported modules.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)
+    for stream in (sys.stdout, sys.stderr):
+        # Redirected output on Windows has a code page that lacks most of the letters of users' names.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="smsnet")
+        with stopping_gently():
+            app(prog_name="smsnet")
+    except KeyboardInterrupt:
+        sys.exit(STOPPED)
     except (SmsnetError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)

@@ -26,6 +26,7 @@ import itertools
 import json
 import os
 import shutil
+import stat
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -43,6 +44,7 @@ _LONGEST_STEM = 180
 """In bytes. File systems allow 255, and endings and numbers need the rest."""
 _LOCK_PATIENCE = 2.0
 """Seconds to wait for another run. It holds a photo's names for milliseconds, and a clip's for far longer than this."""
+_INCOMPLETE = "incomplete"
 
 
 class WriteError(SmsnetError):
@@ -101,15 +103,18 @@ class Claim:
             path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    def publish(self, *names: str) -> list[Path]:
-        """Gives drafts their real names: these, claimed or not, or else all the claimed ones that were written."""
+    def publish(self, *names: str, complete: bool = True) -> list[Path]:
+        """Gives drafts their real names: these, claimed or not, or else all the claimed ones that were written.
+
+        A result that is not `complete`, since some of its input could not be read, never counts as `done`.
+        """
         names = names or tuple(name for name in self.names if (self.draft_folder / name).exists())
         stamps = {name: stamp_of(self.draft_folder / name) for name in names}
         self._ledger.refresh()
         self._check(names)  # Again, since the work may have taken hours.
         with uninterrupted():
             # Recorded first, so that after a kill each name holds either its old content or its new, both known.
-            self._ledger.record(self._owner, self.stem, self._job, stamps)
+            self._ledger.record(self._owner, self.stem, self._job if complete else _INCOMPLETE, stamps)
             for name in names:
                 path = self.folder / name
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -118,6 +123,17 @@ class Claim:
                 (self.draft_folder / name).replace(path)
             self._keep = False
         return [self.folder / name for name in names]
+
+    def in_place(self) -> list[Path]:
+        """The real names, to be written as the work goes, for a result that is whole whenever it ends.
+
+        Such files are never replaced.
+        """
+        self._ledger.record(self._owner, self.stem, "", dict.fromkeys(self.names))
+        return self.paths
+
+    def holds_complete_result(self) -> bool:
+        return any((self.folder / name).exists() and self._ledger.job_of(name) != _INCOMPLETE for name in self.names)
 
     def clear(self) -> None:
         """Empties the draft folder."""
@@ -222,17 +238,39 @@ def claim(
 
 
 def claim_free(
-    folder: Path, stems: Sequence[str], endings: Sequence[str], owner: str, *, job: str = "", resumable: bool = False
+    folder: Path,
+    stems: Sequence[str],
+    endings: Sequence[str],
+    owner: str,
+    *,
+    job: str = "",
+    resumable: bool = False,
+    name: Callable[[str, str], str] = str.__add__,
 ) -> Claim:
-    """Each ending after the first of `stems`, or else a numbered one, that is free or holds `owner`'s old results."""
+    """Each ending after the first of `stems`, or else a numbered one, that is free or holds `owner`'s old results.
+
+    `name` joins a stem and an ending.
+    """
     stems = [_shortened(stem, _LONGEST_STEM) for stem in stems]
     with _writing_to(folder):
         ledger = _ledger_of(folder)
         for stem in itertools.chain(stems, (f"{stems[0]}-{number}" for number in itertools.count(2))):
             if ledger.stem_owner(stem) in (None, owner):
                 with suppress(InTheWayError):
-                    return Claim(ledger, stem, [stem + ending for ending in endings], owner, job, resumable)
+                    return Claim(ledger, stem, [name(stem, ending) for ending in endings], owner, job, resumable)
     raise AssertionError
+
+
+def finished(folder: Path, endings: Sequence[str], owner: str, job: str) -> list[Path] | None:
+    """The files for which `claim_free` would be `done`, if there are such. It holds nothing, and so costs less."""
+    if not endings or not folder.is_dir():
+        return None if endings else []
+    with _writing_to(folder):
+        ledger = _ledger_of(folder)
+        if (stem := ledger.stem_of(owner)) is None or (folder / f".{stem}.partial").exists():
+            return None
+        names = [stem + ending for ending in endings]
+        return [folder / name for name in names] if all(ledger.is_current(name, owner, job) for name in names) else None
 
 
 @contextmanager
@@ -261,7 +299,7 @@ def is_write_failure(error: OSError, folder: Path) -> bool:
 
 def fingerprint(*parts: object) -> str:
     """A `job`, from settings whose `repr` is the same in every run. A path stands for its size and time of change."""
-    facts = [stamp_of(part, content=False)[:2] if isinstance(part, Path) else part for part in parts]
+    facts = [_state_of(part) if isinstance(part, Path) else part for part in parts]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
@@ -277,6 +315,17 @@ def stems_for(source: Path) -> list[str]:
 
 def remove(path: Path) -> None:
     shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+
+
+def _state_of(path: Path) -> tuple[int, ...]:
+    """Through links. The second time catches a file replaced by one of the same size and date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    if stat.S_ISDIR(status.st_mode):
+        return stamp_of(path, content=False)[:2]
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _ledger_of(folder: Path) -> Ledger:

@@ -5,6 +5,7 @@ import json
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -38,6 +39,7 @@ class Ledger:
         self.folder = folder
         self._entries: defaultdict[str, list[_Entry]] = defaultdict(list)
         self._stem_owners: dict[str, str] = {}
+        self._last_stems: dict[str, str] = {}
         self._last_line, self._last_line_at = b"", 0
         self.refresh()
 
@@ -49,6 +51,7 @@ class Ledger:
             if lines.read(len(self._last_line)) != self._last_line:  # It has been deleted or replaced.
                 self._entries.clear()
                 self._stem_owners.clear()
+                self._last_stems.clear()
                 self._last_line, self._last_line_at = b"", lines.seek(0)
             for line in lines:
                 # A line cut short by a full disk only means that its files count as the user's.
@@ -56,7 +59,7 @@ class Ledger:
                     self._remember(json.loads(line))
                     self._last_line, self._last_line_at = line, lines.tell() - len(line)
 
-    def record(self, owner: str, stem: str, job: str, stamps: dict[str, Stamp]) -> None:
+    def record(self, owner: str, stem: str, job: str, stamps: Mapping[str, Stamp | None]) -> None:
         entry = {"version": VERSION, "source": owner, "stem": stem, "job": job, "files": stamps}
         with (self.folder / LEDGER_NAME).open("ab") as ledger:
             ledger.write(b"\n" + json.dumps(entry).encode())
@@ -66,6 +69,12 @@ class Ledger:
 
     def stem_owner(self, stem: str) -> str | None:
         return self._stem_owners.get(_folded(stem))
+
+    def stem_of(self, owner: str) -> str | None:
+        return self._last_stems.get(owner)
+
+    def job_of(self, name: str) -> str | None:
+        return self._entries[name][-1].job if self.knows(name) else None
 
     def wrote(self, name: str) -> bool:
         """Whether this file or folder is a result, and so no input. It reads no content, since it is asked often."""
@@ -95,6 +104,7 @@ class Ledger:
 
     def _remember(self, entry: dict[str, Any]) -> None:
         self._stem_owners[_folded(entry["stem"])] = entry["source"]
+        self._last_stems[entry["source"]] = entry["stem"]
         for name, stamp in entry["files"].items():
             self._entries[name].append(_Entry(entry["source"], entry.get("job", ""), stamp and Stamp(*stamp)))
 

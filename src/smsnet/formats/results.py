@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 
 from smsnet.core.errors import InputError
 from smsnet.core.poses import Poses
-from smsnet.core.skeleton import COCO, Skeleton
+from smsnet.core.skeleton import COCO, FULL, MPII, Skeleton
 
 FORMAT_VERSION = 1
 
@@ -31,6 +32,10 @@ class Result:
     width: int | None = None
     height: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.poses.image_size is None and self.width and self.height:
+            self.poses.image_size = self.height, self.width
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -39,6 +44,8 @@ class Subject:
     sources: Sequence[str]
     skeleton: Skeleton
     fps: float | None = None
+    most_people: int | None = None
+    """In any one picture, if the user has set that."""
 
 
 class Writer(Protocol):
@@ -52,6 +59,18 @@ def joint_triples(poses: Poses) -> np.ndarray:
     return np.dstack([poses.keypoints.astype(float).round(2), poses.scores.astype(float).round(4)])
 
 
+def packed(poses: Poses) -> np.ndarray:
+    """(N, 5 + 3K) float32: confidence, box, and each joint's x, y and score."""
+    joints = np.dstack([poses.keypoints, poses.scores]).reshape(len(poses), 3 * len(poses.skeleton))
+    return np.column_stack([poses.confidence, poses.boxes, joints])
+
+
+def unpacked(numbers: np.ndarray, ids: Any, skeleton: Skeleton) -> Poses:
+    numbers = numbers.reshape(len(ids), 5 + 3 * len(skeleton))
+    joints = numbers[:, 5:].reshape(len(ids), len(skeleton), 3)
+    return Poses(joints[..., :2], joints[..., 2], numbers[:, 1:5], numbers[:, 0], skeleton, ids)
+
+
 def poses_from_triples(triples: Any, skeleton: Skeleton, confidence: Any = None, ids: Any = None) -> Poses:
     """People from a format without boxes: each box encloses the joints that were found."""
     joints = np.asarray(triples, float).reshape(len(triples), len(skeleton), 3)
@@ -61,8 +80,17 @@ def poses_from_triples(triples: Any, skeleton: Skeleton, confidence: Any = None,
     return Poses(points, scores, boxes, scores.mean(1) if confidence is None else confidence, skeleton, ids)
 
 
+def skeleton_named(names: Sequence[str], *, any_order: bool = False) -> Skeleton:
+    """For a format that holds only the joints' names: the shipped skeleton that has them, or one inferred."""
+    known = (each for each in (COCO, FULL, MPII) if any_order and sorted(each.names) == sorted(names))
+    return next(known, None) or _inferred(tuple(names))
+
+
+_inferred = lru_cache(maxsize=8)(Skeleton.from_names)
+
+
 def skeleton_of_size(joints: int, given: Skeleton | None) -> Skeleton:
-    """For a format that does not name its joints: the skeleton given, or else COCO's."""
+    """For a file that does not name its joints: the skeleton given, or else COCO's."""
     skeleton = given or COCO
     if len(skeleton) != joints:
         raise InputError(f"a person has {joints} joints, not {len(skeleton)}. Pass the model's skeleton as skeleton=")

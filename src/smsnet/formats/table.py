@@ -1,36 +1,51 @@
 """CSV: a row a person a frame, with the joint angles. A picture with nobody has one row, with no id."""
 
 import codecs
-import csv
-import re
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from smsnet.core.angles import angle_names, joint_angles
+from smsnet.core.angles import joint_angles
 from smsnet.core.errors import InputError
 from smsnet.core.poses import Poses
-from smsnet.core.skeleton import COCO, MPII, Skeleton
+from smsnet.core.skeleton import Skeleton
 from smsnet.formats.growing import GrowingFile
-from smsnet.formats.results import FORMAT_VERSION, Result, Subject, check_version, joint_triples, reading
+from smsnet.formats.results import (
+    FORMAT_VERSION,
+    Result,
+    Subject,
+    check_version,
+    joint_triples,
+    reading,
+    skeleton_named,
+    unpacked,
+)
+from smsnet.formats.spreadsheets import cell_numbers, cell_text, sheet_rows, text_cell
 
-_PICTURE = ("source", "frame", "time")
-_PERSON = ("id", "confidence", "box_x1", "box_y1", "box_x2", "box_y2")
-_JOINT = ("_x", "_y", "_score")
 ANGLE = "_angle"
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_PICTURE = ("source", "frame", "time", "id")
+_PERSON = ("confidence", "box_x1", "box_y1", "box_x2", "box_y2")
+
+
+def number_columns(skeleton: Skeleton) -> list[str]:
+    """The names of what `packed` gives."""
+    return [*_PERSON, *(name + part for name in skeleton.names for part in ("_x", "_y", "_score"))]
+
+
+def angle_columns(poses: Poses) -> dict[str, np.ndarray]:
+    return {name + ANGLE: degrees for name, degrees in joint_angles(poses).items()}
 
 
 class CsvWriter:
     def __init__(self, path: Path, subject: Subject) -> None:
-        names = subject.skeleton.names
-        columns = [*_PERSON, *_joint_columns(names), *(name + ANGLE for name in angle_names(subject.skeleton))]
-        self._nobody = "," * (len(columns) - 1)
+        columns = [*number_columns(subject.skeleton), *angle_columns(Poses.empty(subject.skeleton))]
+        self._nobody = "," * len(columns)
         # Excel takes a file for UTF-8 only if it starts with this mark, which plain ASCII can do without.
-        mark = b"" if all(text.isascii() for text in (*subject.sources, *names)) else codecs.BOM_UTF8
-        header = ",".join(map(_text_cell, [*_PICTURE, *columns, "version"]))
+        mark = b"" if all(text.isascii() for text in (*subject.sources, *columns)) else codecs.BOM_UTF8
+        header = ",".join(map(text_cell, [*_PICTURE, *columns, "version"]))
         self._file = GrowingFile(path, mark + header.encode() + b"\n")
 
     def write(self, result: Result) -> None:
@@ -48,29 +63,24 @@ class CsvWriter:
             ",".join(map(str, [identity, *row])).replace("nan", "")
             for identity, row in zip(poses.ids.tolist(), numbers.tolist(), strict=True)
         ]
-        source = _text_cell(str(result.source))
+        source = text_cell(str(result.source))
         rows = "".join(f"{source},{when},{person},{FORMAT_VERSION}\n" for person in people or [self._nobody])
         self._file.append(rows.encode(errors="backslashreplace"))
 
 
 def table_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that is not blank, with its line number."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        # A spreadsheet may have saved it again with its own separator.
-        separator = max(",;\t", key=file.read(100).count)
-        file.seek(0)
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        try:
-            rows = (cells for cells in reader if "".join(cells).strip())
-            header = [_cell_text(name).strip() for name in next(rows, [])]
-            if missing := [name for name in (*_PICTURE, *_PERSON, "version") if name not in header]:
-                raise InputError(f"the first row must name the columns, but it has no {missing[0]!r}")
-            for cells in rows:
-                if len(cells) != len(header):
-                    raise InputError(f"line {reader.line_num} has {len(cells)} cells, not {len(header)}")
-                yield reader.line_num, dict(zip(header, cells, strict=True))
-        except csv.Error as error:
-            raise InputError(f"line {reader.line_num}: {error}") from None
+    rows, required = sheet_rows(path, _PICTURE), (*_PICTURE, *_PERSON, "version")
+    header = [cell_text(name).strip() for name in next(rows)[1]]
+    if missing := [name for name in required if name not in header]:
+        raise InputError(f"the first row must name the columns, but it has no {missing[0]!r}")
+    if repeated := [name for name in header if name and header.count(name) > 1]:
+        raise InputError(f"two columns are called {repeated[0]!r}. Rename the copy")
+    for line, cells in rows:
+        if len(cells) < len(header) or "".join(cells[len(header) :]).strip():
+            raise InputError(f"line {line} has {len(cells)} cells, not {len(header)}")
+        if cells[header.index("version")].strip() != "version":  # Files joined end to end repeat their header.
+            yield line, dict(zip(header, cells, strict=False))
 
 
 def read_csv(path: Path, skeleton: Skeleton | None) -> Iterator[Result]:
@@ -79,36 +89,21 @@ def read_csv(path: Path, skeleton: Skeleton | None) -> Iterator[Result]:
     columns: list[str] = []
     for line, row in table_rows(path):
         with reading(f"line {line}"):
-            check_version(row["version"])
-            skeleton = skeleton or _skeleton_of(list(row))
-            columns = columns or [*_PERSON, *_joint_columns(skeleton.names)]
-            index, time = (int(float(row["frame"])), float(row["time"])) if row["frame"].strip() else (None, None)
-            people = pictures[_cell_text(row["source"]), index, time]
-            if row["id"].strip():
-                people.append(np.array([float(row[column]) for column in columns]))
-    for (source, index, time), people in pictures.items():
+            skeleton = skeleton or skeleton_named([name[:-2] for name in row if name.endswith("_x")], any_order=True)
+            columns = columns or ["version", "frame", "time", "id", *number_columns(skeleton)]
+            cells = [row[column] for column in columns]
+            # A row of nobody has only its time to show the decimal mark.
+            version, frame, time, *person = cell_numbers(cells, [cells[4], *cells[11::3]] if cells[4] else cells[2:3])
+            check_version(version)
+            if math.isnan(frame) != math.isnan(time) or frame % 1 > 0 or person[0] % 1 > 0:
+                raise InputError("a frame needs its number and its time, and frames and ids are whole numbers")
+            index, seconds = (None, None) if math.isnan(frame) else (int(frame), time)
+            people = pictures[cell_text(row["source"]), index, seconds]
+            if not math.isnan(person[0]):
+                people.append(np.array(person))
+            elif not np.isnan(person).all():
+                raise InputError("a person's id is empty")
+    for (source, index, seconds), people in pictures.items():
         assert skeleton is not None
-        numbers = np.reshape(people, (len(people), len(columns)))
-        joints = numbers[:, len(_PERSON) :].reshape(len(people), len(skeleton), 3)
-        poses = Poses(joints[..., :2], joints[..., 2], numbers[:, 2:6], numbers[:, 1], skeleton, numbers[:, 0])
-        yield Result(source, poses, index, time)
-
-
-def _skeleton_of(header: list[str]) -> Skeleton:
-    names = [name.removesuffix("_x") for name in header if name.endswith("_x")]
-    known = [skeleton for skeleton in (COCO, MPII) if set(skeleton.names) == set(names)]
-    return known[0] if known else Skeleton.from_names(names)
-
-
-def _joint_columns(names: tuple[str, ...]) -> list[str]:
-    return [name + part for name in names for part in _JOINT]
-
-
-def _text_cell(text: str) -> str:
-    """Text that a spreadsheet will not run as a formula, nor split."""
-    text = "'" + text if _FORMULA.match(text) else text
-    return text if re.fullmatch(r"[\w./]+", text) else '"' + text.replace('"', '""') + '"'
-
-
-def _cell_text(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+        numbers = np.reshape(people, (len(people), len(columns) - 3))
+        yield Result(source, unpacked(numbers[:, 1:], numbers[:, 0], skeleton), index, seconds)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from smsnet.core.errors import InputError
 from smsnet.media.folders import files_under, natural_order
-from smsnet.media.ledger import LEDGER_NAME, Ledger
+from smsnet.formats.ledger import LEDGER_NAME, Ledger
 from smsnet.media.photos import PHOTO_SUFFIXES, opened_photo
 
 CLIP_SUFFIXES = frozenset(

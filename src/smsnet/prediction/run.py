@@ -1,124 +1,125 @@
 """One run of the command: every source in turn, with a word on how each went."""
 
-import errno
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
 
 import cv2
 
 from smsnet.core.errors import InputError, SmsnetError
-from smsnet.estimator import PoseEstimator
+from smsnet.core.interrupts import stopping_gently
+from smsnet.estimator import MOST_DEFAULT_THREADS, PoseEstimator, usable_cores
 from smsnet.media.sources import CLIP_SUFFIXES, SourceFile, Sources
 from smsnet.prediction.outputs import Outputs, Tally
-from smsnet.prediction.photos import predict_photos
+from smsnet.prediction.photos import PhotoBatch
+from smsnet.prediction.problems import SetupError, problem_with
+from smsnet.prediction.settings import Settings
+
+if TYPE_CHECKING:
+    from smsnet.media.feeds import VideoInfo
 
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], None]]]
 """From a title and a total to a context that gives the function to call after each step."""
 
 
-@dataclass(frozen=True)
-class VideoOptions:
-    start: float | None = None
-    end: float | None = None
-    smooth: bool = True
-    main_person: bool = False
-    view: bool | None = None
-    """Whether to serve the live view. By default, for live sources only."""
-
-
 @dataclass
 class Run:
-    make_estimator: Callable[[int], PoseEstimator]
-    """Given the number of threads for one call."""
+    settings: Settings
     outputs: Outputs
-    options: VideoOptions
-    cores: int
+    threads: int | None
+    view: bool | None
+    """Whether to serve the live view. By default, for live sources only."""
     say: Callable[[str], None]
     progress: Progress
     problems: int = 0
-
-    def __post_init__(self) -> None:
-        self.make_estimator = cache(self.make_estimator)
+    _estimators: dict[int, PoseEstimator] = field(default_factory=dict)
 
     def predict(self, sources: Sources) -> None:
-        """A source that cannot be read is reported and counted in `problems`. A failure to write ends the run."""
+        """A source that fails is reported and counted in `problems`. A failure to write ends the run."""
+        cores = self.threads or min(usable_cores(), MOST_DEFAULT_THREADS)
         for problem in sources.problems:
             self._report(problem)
         try:
-            if sources.photos:
-                self._photos(sources.photos)
-            for source in (*sources.clips, *sources.live):
-                self._video(source)
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            cause = "the disk is full. Make room" if full else f"{error.strerror or error}. Put that right"
-            place = self.outputs.folder if full or not error.filename else str(error.filename).removeprefix("file:")
-            raise SmsnetError(f"Cannot write to {place}: {cause}, or choose another folder with --out.") from None
+            with stopping_gently():
+                if sources.photos:
+                    self._photos(sources.photos, cores)
+                for source in (*sources.clips, *sources.live):
+                    self._video(source, cores)
+        except KeyboardInterrupt:
+            self.say("Stopped." + " The same command goes on from here." * bool(sources.photos or sources.clips))
+            raise
 
-    def _photos(self, photos: list[SourceFile]) -> None:
-        workers = min(self.cores, len(photos))
-        cv2.setNumThreads(self.cores // workers)
-        estimator = self.make_estimator(self.cores // workers)
+    def _estimator(self, threads: int, opencv_threads: int) -> PoseEstimator:
+        """Opened when first needed, so that a run with nothing left to do ends at once."""
+        if threads not in self._estimators:
+            try:
+                estimator = PoseEstimator(threads=threads, **self.settings.estimator)
+                _ = estimator.pipeline.detector
+            except SmsnetError as error:
+                raise SetupError(str(error)) from None
+            self._estimators[threads] = estimator
+            cv2.setNumThreads(opencv_threads)
+        return self._estimators[threads]
+
+    def _photos(self, photos: list[SourceFile], cores: int) -> None:
+        workers = min(cores, len(photos))
+        open_estimator = partial(self._estimator, cores // workers, cores // workers)
         title = str(photos[0].path) if len(photos) == 1 else "Photos"
-        with self._tallied(title, len(photos), "photo") as tally:
-            predict_photos(
-                estimator,
-                photos,
-                self.outputs,
-                tally,
-                workers=workers,
-                main_person=self.options.main_person,
-                on_problem=self._report,
-            )
+        with self._tallied(title, "photo") as tally, self.progress(title, len(photos)) as tally.on_picture:
+            PhotoBatch(photos, open_estimator, self.settings, self.outputs, tally, self._report).run(workers)
 
-    def _video(self, source: SourceFile | int | str) -> None:
+    def _video(self, source: SourceFile | int | str, cores: int) -> None:
         # Imported here so that photos do not wait for FFmpeg.
+        from smsnet.media.containers import public_name
         from smsnet.media.live_view import LiveView
-        from smsnet.media.video import Video
-        from smsnet.prediction.videos import write_video
-        from smsnet.tracking import track_video
+        from smsnet.prediction.videos import VideoJob
 
-        options, threads = self.options, self.cores
+        def on_open(info: "VideoInfo", frames_done: int) -> LiveView | None:
+            nonlocal opened
+            opened = True
+            if frames_done:
+                self.say(f"{title}: going on after {_counted(frames_done, 'frame')}.")
+            view = None
+            if info.live if self.view is None else self.view:
+                view = stack.enter_context(closing(LiveView()))
+                self.say(f"Watch {title} at {view.url} (Ctrl-C stops it).")
+            tally.on_picture = stack.enter_context(self.progress(title, self._frames_in(info)))
+            return view
+
+        path, opened = source.path if isinstance(source, SourceFile) else None, False
+        title = f"camera {source}" if isinstance(source, int) else public_name(path or str(source))
         cv2.setNumThreads(1)
-        estimator = self.make_estimator(threads)
-        location = source.path if isinstance(source, SourceFile) else source
-        video = None
         try:
-            with ExitStack() as stack:
-                video = stack.enter_context(Video(location, start=options.start, end=options.end, threads=threads))
-                info, view = video.info, None
-                if info.live if options.view is None else options.view:
-                    view = stack.enter_context(closing(LiveView()))
-                    self.say(f"Watch {info.name} at {view.url} (Ctrl-C stops it).")
-                total = info.frames
-                if info.duration and (options.start or options.end):
-                    seconds = min(options.end or info.duration, info.duration) - (options.start or 0)
-                    total = max(round(seconds * info.fps), 0)
-                tally = stack.enter_context(self._tallied(info.name, total, "frame"))
-                frames = track_video(estimator.pipeline, video, smooth=options.smooth, main_person=options.main_person)
-                span = options.start, options.end
-                write_video(
-                    frames, source, info, estimator.skeleton, self.outputs, tally, span=span, threads=threads, view=view
-                )
-        except InputError as error:
-            unknown = video is None and isinstance(location, Path) and location.suffix.lower() not in CLIP_SUFFIXES
-            self._report(f"{error} Nor can it be read as a photo." if unknown else str(error))
+            with self._tallied(title, "frame") as tally, ExitStack() as stack:
+                open_estimator = partial(self._estimator, cores, 1)
+                VideoJob(source, open_estimator, self.settings, self.outputs, tally, on_open, cores).run()
+        except Exception as error:
+            unread = isinstance(error, InputError) and not opened and str(error).startswith(title)
+            unknown = unread and path and path.suffix.lower() not in CLIP_SUFFIXES
+            self._report(problem_with(title, error) + " Nor can it be read as a photo." * bool(unknown))
+
+    def _frames_in(self, info: "VideoInfo") -> int | None:
+        own = self.settings
+        if info.duration and (own.start or own.end):
+            return max(round((min(own.end or info.duration, info.duration) - (own.start or 0)) * info.fps), 0)
+        return info.frames and -(-info.frames // own.stride)
 
     @contextmanager
-    def _tallied(self, title: str, total: int | None, unit: str) -> Iterator[Tally]:
-        """Shows progress, and then says what was written, however the work ended."""
+    def _tallied(self, title: str, unit: str) -> Iterator[Tally]:
+        """Says what was written, however the work ended."""
         tally = Tally()
         try:
-            with self.progress(title, total) as tally.on_picture:
-                yield tally
+            yield tally
         finally:
-            if tally.pictures:
-                people = {0: "nobody", 1: "1 person"}.get(tally.people, f"{tally.people:,} people")
-                pictures = f"{tally.pictures:,} {unit}{'s' * (tally.pictures > 1)}"
-                self.say(f"{title}: {people} in {pictures}. The results are in {self.outputs.folder}")
+            people = {0: "nobody", 1: "1 person"}.get(tally.people, f"{tally.people:,} people")
+            news = [f"{people} in {_counted(tally.pictures, unit)}"] if tally.pictures else []
+            if tally.skipped:
+                news.append("done before" if unit == "frame" else f"{_counted(tally.skipped, unit)} done before")
+            if news:
+                where = f"Partial results are in {tally.partial}" if tally.partial else None
+                self.say(f"{title}: {', and '.join(news)}. {where or f'The results are in {self.outputs.folder}'}")
                 for path in tally.files:
                     if path.exists():
                         self.say(f"  {path}")
@@ -126,3 +127,7 @@ class Run:
     def _report(self, problem: str) -> None:
         self.problems += 1
         self.say(f"Error: {problem}")
+
+
+def _counted(count: int, unit: str) -> str:
+    return f"{count:,} {unit}{'s' * (count > 1)}"

@@ -1,118 +1,176 @@
-"""A clip, camera or stream to files, frame by frame."""
+"""A clip, camera or stream to files, frame by frame. A clip that was stopped goes on from its last checkpoint."""
 
 import itertools
 import math
 import re
 import time
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from smsnet.core.errors import InputError
 from smsnet.core.frames import Frame
-from smsnet.core.skeleton import Skeleton
+from smsnet.core.interrupts import uninterrupted
+from smsnet.estimator import PoseEstimator
+from smsnet.formats import openpose
 from smsnet.formats.angle_plot import plot_angles
 from smsnet.formats.catalog import FORMATS
+from smsnet.formats.claims import Claim, claim_free, fingerprint, identity_of, stems_for
 from smsnet.formats.results import Result, Subject
-from smsnet.media.drawing import draw_poses
 from smsnet.media.feeds import VideoInfo
 from smsnet.media.live_view import LiveView
-from smsnet.media.recording import Recording
 from smsnet.media.sources import SourceFile
-from smsnet.prediction.interrupts import uninterrupted
-from smsnet.prediction.outputs import Outputs, Tally, identity_of, stems_for
+from smsnet.media.video import Video
+from smsnet.prediction.drawn_video import ContinuedRecording, EarlierVideo, Painter
+from smsnet.prediction.outputs import Outputs, ResultFiles, Tally
+from smsnet.prediction.progress import Checkpoints, ResultLog
+from smsnet.prediction.settings import Settings
+from smsnet.tracking import Tracker
 
 DRAWING_ENDING = ".pose.mp4"
 PLOT_ENDING = ".angles.png"
-_MOST_FRAMES_WAITING = 3
 
 
-def write_video(
-    frames: Iterator[Frame],
-    source: SourceFile | int | str,
-    info: VideoInfo,
-    skeleton: Skeleton,
-    outputs: Outputs,
-    tally: Tally,
-    *,
-    span: tuple[float | None, float | None] = (None, None),
-    threads: int = 1,
-    view: LiveView | None = None,
-) -> None:
-    """However this ends, every file holds the frames that `tally` counts."""
-    # Earlier results are replaced only once there is something to put in their place.
-    first = next(frames, None)
-    if first is None:
-        raise InputError(f"{info.name}: it has no frame between the start and the end that were asked for.")
-    formats = outputs.formats("jsonl")
-    endings = [each.video for each in formats] + [DRAWING_ENDING] * outputs.draw + [PLOT_ENDING] * outputs.angles
-    with ExitStack() as stack:
-        tally.files = stack.enter_context(outputs.claim(*_name_of(source, info, span), endings))
-        paths = dict(zip(endings, tally.files, strict=True))
-        writers = [each.writer(paths[each.video], Subject([info.name], skeleton, info.fps)) for each in formats]
-        if outputs.angles:
-            paths[PLOT_ENDING].write_bytes(b"")
-            stack.callback(plot_angles, paths[FORMATS["csv"].video], paths[PLOT_ENDING])
-        recording = None
-        if outputs.draw:
-            sound_from = None if info.live else source.path if isinstance(source, SourceFile) else str(source)
-            recording = Recording(paths[DRAWING_ENDING], info, sound_from, threads)
-        painter = stack.enter_context(closing(_Painter(recording, view, threads)))
-        ids: set[int] = set()
-        for frame in itertools.chain([first], frames):
-            result = Result(info.name, frame.poses, frame.index, frame.time, *frame.image.shape[1::-1])
-            with uninterrupted():
-                for writer in writers:
-                    writer.write(result)
-                ids.update(frame.poses.ids.tolist())
-                tally.pictures, tally.people = tally.pictures + 1, len(ids)
-                painter.add(frame)
-            tally.on_picture()
+class VideoJob:
+    """One source's work. `on_open` is given the source's facts and the frames done before, and may give a view."""
 
+    def __init__(
+        self,
+        source: SourceFile | int | str,
+        open_estimator: Callable[[], PoseEstimator],
+        settings: Settings,
+        outputs: Outputs,
+        tally: Tally,
+        on_open: Callable[[VideoInfo, int], LiveView | None],
+        threads: int,
+    ) -> None:
+        self._source, self._open_estimator, self._settings = source, open_estimator, settings
+        self._outputs, self._tally, self._on_open, self._threads = outputs, tally, on_open, threads
+        self._location = source.path if isinstance(source, SourceFile) else source
+        self._resumable = isinstance(source, SourceFile) and source.path.is_file()  # A pipe is new each time.
+        self._formats = outputs.formats("jsonl")
+        self._endings = [each.video for each in self._formats]
+        self._endings += [DRAWING_ENDING] * outputs.draw + [PLOT_ENDING] * outputs.angles
+        self._fault: InputError | None = None
+        self._ids: set[int] = set()
 
-class _Painter:
-    """Draws and encodes frames on a second thread, while the first is busy with the next."""
+    def run(self) -> None:
+        tally, source = self._tally, self._source
+        with ExitStack() as stack:
+            if isinstance(source, SourceFile):
+                video, held = None, stack.enter_context(self._claim_for_file(source))
+            else:
+                self._open_estimator()  # Before the camera, whose frames do not wait.
+                video = stack.enter_context(self._open(self._settings.start))
+                held = stack.enter_context(self._claim_for_sitting(video.info))
+            if held.done:
+                tally.skipped, tally.files = 1, held.paths
+                return
+            if video and video.info.live:
+                # Whenever a live source ends, its results are all that there will be.
+                tally.files = held.in_place()
+                self._write(held, held.paths, video)
+            else:
+                tally.partial = held.draft_folder
+                self._write(held, held.drafts, video)
+                if not (self._fault and held.holds_complete_result()):
+                    held.publish(complete=not self._fault)
+                    tally.files, tally.partial = held.paths, None
+        if self._fault:
+            raise self._fault
 
-    def __init__(self, recording: Recording | None, view: LiveView | None, threads: int) -> None:
-        self._recording, self._view = recording, view
-        self._pool = ThreadPoolExecutor(1, "smsnet-painter") if threads > 1 and (recording or view) else None
-        self._waiting: deque[Future[None]] = deque()
+    def _claim_for_file(self, source: SourceFile) -> Claim:
+        """Each stretch of a clip has files of its own."""
+        start, end, path = self._settings.start, self._settings.end, source.path
+        note = ""
+        if start or end is not None:
+            note = f"-{start or 0:g}s-{'end' if end in (None, math.inf) else f'{end:g}s'}"
 
-    def add(self, frame: Frame) -> None:
-        if self._pool:
-            self._waiting.append(self._pool.submit(self._paint, frame))
-            if len(self._waiting) > _MOST_FRAMES_WAITING:
-                self._waiting.popleft().result()
-        elif self._recording or self._view:
-            self._paint(frame)
+        def name(stem: str, ending: str) -> str:
+            return openpose.folder_name(stem, path.stem) if ending == openpose.FOLDER_ENDING else stem + ending
 
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown()
-        if self._recording:
-            self._recording.close()
-        for painted in self._waiting:
-            painted.result()
+        folder, stems = self._outputs.folder / source.subfolder, [stem + note for stem in stems_for(path)]
+        job = fingerprint(self._settings.job, str(path), path) if self._resumable else ""
+        return claim_free(folder, stems, self._endings, identity_of(path) + note, job=job, resumable=True, name=name)
 
-    def _paint(self, frame: Frame) -> None:
-        rgb = draw_poses(frame.image, frame.poses, by_id=True)
-        if self._view:
-            self._view.show(rgb)
-        if self._recording:
-            self._recording.add(rgb, frame.time)
+    def _claim_for_sitting(self, info: VideoInfo) -> Claim:
+        name = re.sub(r"\W+", "-", info.name.rpartition("://")[2] if info.live else Path(info.name).stem).strip("-")
+        stem, owner = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", f"{info.name} {time.time_ns()}"
+        return claim_free(self._outputs.folder, [stem], self._endings, owner, resumable=not info.live)
 
+    def _open(self, start: float | None) -> Video:
+        own = self._settings
+        return Video(self._location, start=start, end=own.end, fps=own.fps, stride=own.stride, threads=self._threads)
 
-def _name_of(
-    source: SourceFile | int | str, info: VideoInfo, span: tuple[float | None, float | None]
-) -> tuple[str, str, list[str]]:
-    """Identity, subfolder and stems. Each stretch of a clip, and each sitting at a camera, has files of its own."""
-    start, end = span
-    note = ""
-    if start or end is not None:
-        note = f"-{start or 0:g}s-{'end' if end in (None, math.inf) else f'{end:g}s'}"
-    if isinstance(source, SourceFile):
-        return identity_of(source.path) + note, source.subfolder, stems_for(source.path, note)
-    name = re.sub(r"\W+", "-", Path(info.name).stem if not info.live else info.name.rpartition("://")[2]).strip("-")
-    return f"{info.name} {time.time_ns()}", "", [f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"]
+    def _write(self, held: Claim, places: list[Path], video: Video | None) -> None:
+        """However this ends, every data file holds the frames that the tally counts."""
+        skeleton, paths = self._open_estimator().skeleton, dict(zip(self._endings, places, strict=True))
+        log, checkpoints = ResultLog(held.draft_folder, skeleton), Checkpoints(held.draft_folder)
+        tracker, done = self._restored_tracker(log, checkpoints)
+        # The source is opened at a frame that is done, which shows that it is read as it was before.
+        again = max(done - 1, 0)
+        earlier = EarlierVideo(paths[DRAWING_ENDING], again) if done and self._outputs.draw else None
+        known = itertools.islice(log, earlier.frames if earlier else again, done)
+        ahead = list(itertools.islice(known, 1))
+        with ExitStack() as stack:
+            video = video or stack.enter_context(self._open(ahead[0].time if ahead else self._settings.start))
+            info = replace(video.info, fps=video.info.fps / self._settings.stride)
+            view, pictures = self._on_open(info, done), self._until_fault(video)
+            if (first := next(pictures, None)) is None:
+                raise self._fault or InputError(f"{info.name}: it has no frame between --start and --end.")
+            subject = Subject([info.name], skeleton, info.fps, self._settings.most_people)
+            is_logged = self._resumable or any(each.at_end for each in self._formats)
+            files = ResultFiles(
+                {each: paths[each.video] for each in self._formats}, subject, log if is_logged else None
+            )
+            for result in log:
+                self._add(files, result, logged=True)
+            stack.callback(files.close)
+            if self._outputs.angles:
+                stack.callback(plot_angles, paths[FORMATS["csv"].video], paths[PLOT_ENDING])
+            recording = None
+            if self._outputs.draw:
+                sound_from = None if info.live or isinstance(self._location, int) else self._location
+                recording = ContinuedRecording(paths[DRAWING_ENDING], info, sound_from, self._threads)
+            painter = stack.enter_context(closing(Painter(recording, view, self._threads)))
+            if recording and earlier:
+                recording.begin_with(earlier, next(iter(log)).time or 0.0)
+            pictures = itertools.chain([first], pictures)
+            for result, (index, seconds, image) in zip(itertools.chain(ahead, known), pictures, strict=False):
+                if result.index != index:
+                    checkpoints.discard()
+                    raise InputError(f"{info.name}: it cannot be continued. Run the command again, to begin anew.")
+                painter.add(Frame(index, seconds, image, result.poses))
+            for index, seconds, image in pictures:
+                poses = tracker.update(image, seconds)
+                with uninterrupted():
+                    self._add(files, Result(info.name, poses, index, seconds, *image.shape[1::-1]))
+                    painter.add(Frame(index, seconds, image, poses))
+                if self._resumable and hasattr(tracker, "state"):
+                    checkpoints.save_if_due(tracker, self._tally.pictures)
+
+    def _restored_tracker(self, log: ResultLog, checkpoints: Checkpoints) -> tuple[Tracker, int]:
+        """With the number of frames that it has seen, which the log then holds."""
+        own = self._settings
+        options: dict[str, Any] = dict(smooth=own.smooth, roi=own.roi, ids=own.ids, most_prominent=own.most_prominent)
+        tracker = self._open_estimator().tracker(**options)
+        if (done := checkpoints.restore(tracker)) and log.cut(done) == done:
+            return tracker, done
+        checkpoints.discard()
+        return self._open_estimator().tracker(**options), log.cut(0)
+
+    def _until_fault(self, video: Video) -> Iterator[tuple[int, float, np.ndarray]]:
+        try:
+            yield from video
+        except InputError as error:
+            self._fault = error
+
+    def _add(self, files: ResultFiles, result: Result, *, logged: bool = False) -> None:
+        files.write(result, logged=logged)
+        self._ids.update(result.poses.ids.tolist())
+        self._tally.pictures, self._tally.people = self._tally.pictures + 1, len(self._ids)
+        self._tally.on_picture()

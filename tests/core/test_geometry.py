@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from smsnet import InputError
 from smsnet.core.geometry import box_iou, checked_boxes, crop_transforms, oks, transform_points, warp
+from smsnet.pipeline.detection import detector_scale
 
 corner, side = st.floats(0, 100), st.floats(8, 150)
 boxes = st.builds(lambda x, y, w, h: np.array([[x, y, x + w, y + h]]), corner, corner, side, side)
@@ -58,3 +59,18 @@ def test_oks_follows_cocos_formula_and_ignores_joints_without_weight():
 def test_bad_boxes_are_refused_with_their_cause(given_boxes, cause):
     with pytest.raises(InputError, match=cause):
         checked_boxes(given_boxes, (50, 100))
+
+
+@given(st.integers(1, 9000), st.integers(1, 9000), st.sampled_from([128, 320, 416, 2048]))
+def test_the_detectors_input_is_bounded_whatever_the_pictures_shape(height, width, side):
+    scaled = np.multiply((height, width), detector_scale((side, side), (height, width)))
+    assert scaled.max() <= min(2 * side + 16, 2048) + 1e-6
+    # Rounding adds at most half a tile to a side.
+    assert (scaled - 16).clip(min=0).prod() <= 0.75 * side**2 + 1e-6
+
+
+@pytest.mark.parametrize(
+    ("picture", "seen"), [((480, 640), (312, 416)), ((1080, 1920), (256, 455)), ((1920, 1080), (455, 256))]
+)
+def test_wide_and_tall_pictures_get_about_the_area_of_a_usual_one(picture, seen):
+    assert np.multiply(picture, detector_scale((416, 416), picture)).round().tolist() == list(seen)

@@ -20,8 +20,23 @@ class PipelineConfig:
     fast: bool = False
     exact: bool = False
 
+    fast_zoom: float = 0.77
+    """The detector's input under `fast`, as a share of the usual side."""
+    closest_look: float = 1 / 4
+    least_zoom: float = 1.5
+    most_zoom: float = 2.3
+    """A large picture is seen again at up to this scale and zoom, unless that is hardly closer than the first look."""
+    needs_closer_look: float = 64
+    """Pixels of the first look. The second is trusted only for people smaller than this."""
     box_nms_iou: float = 0.6
     """Boxes that overlap by more than this vote for one."""
+    weak_box_margin: float = 0.1
+    weak_box_side: float = 44
+    weak_box_iou: float = 0.5
+    """A box that barely passes `box_threshold` gets no crop if it is this small or this much like a better one."""
+    least_box_of_subject: float = 0.05
+    spare_boxes: int = 2
+    """With `subjects`, this many more boxes get a crop, so that the poses can choose among them."""
     small_person: float = 110
     """Pixels. A box with no longer side takes the model's smallest crop."""
     certain_box: float = 0.7

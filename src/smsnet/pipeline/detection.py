@@ -1,56 +1,68 @@
 """Finding people's boxes: the picture scaled for the detector, and its maps read back."""
 
+import math
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from smsnet.backends.interface import Backend
-from smsnet.core.geometry import box_iou, box_sides
+from smsnet.core.geometry import Size, box_iou, box_sides
 from smsnet.models.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE
+from smsnet.pipeline.config import PipelineConfig
+from smsnet.pipeline.nms import nms_with_box_voting
 
 CELL = 8
 LONGEST_REACH = 5
 """The log of the most cells from a cell to its box's edge: about 1,200 pixels, which no training box reaches."""
-MOST_OVERLAP = 0.6
+USUAL_SHAPE = 3 / 4
+"""Every picture gets the area that one of this shape has within the detector's `input_size`."""
+MOST_STRETCH = 2
+"""A panorama's long side, in the detector's own."""
 SAMPLES = 4
-LEAST_SHRINKING, MOST_ZOOM = 4, 3
-"""A second, closer look shrinks the picture at least this much, and is at most this many times the usual size."""
-SMALL_PERSON = 64
-"""In pixels of the usual size. The closer look is trusted only for people up to this."""
-TURNED_ZOOM = 0.7
-"""Three turned looks at this share of the usual size take about as long as one and a half usual ones."""
-_DOUBT, _FEW_PIXELS, _MOSTLY_SHARED = 0.1, 44, 0.5
 
 
-def detect_people(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
+def detect_people(
+    detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool, fast: bool = False
+) -> np.ndarray:
     """Up to `most` rows of x1, y1, x2, y2, score, the best first."""
-    scale = _usual_scale(detector, rgb)
-    zoom = min(
-        int(1 / (scale * LEAST_SHRINKING) + 1e-6), MOST_ZOOM, LONGEST_INPUT_SIDE // max(detector.spec.input_size)
-    )
+    rules = PipelineConfig
+    scale = detector_scale(detector.spec.input_size, rgb.shape[:2], rules.fast_zoom if fast else 1)
     cells = cell_boxes(detector, rgb, scale, threshold, exact=exact)
-    if zoom > 1:
-        closer = cell_boxes(detector, rgb, scale * zoom, threshold, exact=exact)
-        cells = np.vstack([cells, closer[box_sides(closer) * scale < SMALL_PERSON]])
-    rows = nms_with_box_voting(cells, most)
+    closer_scale = min(rules.closest_look, rules.most_zoom * scale, LONGEST_INPUT_SIDE / max(rgb.shape))
+    if closer_scale >= rules.least_zoom * scale and not fast:
+        closer = cell_boxes(detector, rgb, closer_scale, threshold, exact=exact)
+        cells = np.vstack([cells, closer[box_sides(closer) * scale < rules.needs_closer_look]])
+    rows = nms_with_box_voting(cells, rules.box_nms_iou, most)
     return rows if exact else rows[~is_weak_box(rows, threshold)]
+
+
+def detector_scale(input_size: Size, picture: Sequence[int], zoom: float = 1) -> float:
+    """What a picture is scaled by: to the usual area, then to fit whole tiles, so that little input is padding."""
+    tile, sides = SIDE_MULTIPLE["detector"], np.array(picture)
+    by_area = math.sqrt(USUAL_SHAPE * math.prod(input_size) / math.prod(picture))
+    scale = zoom * min(by_area, MOST_STRETCH * max(input_size) / max(picture))
+    tiles = np.floor(sides * scale / tile + 0.5).clip(1, LONGEST_INPUT_SIDE // tile)
+    return float((tiles * tile / sides).min())
 
 
 def is_weak_box(rows: np.ndarray, threshold: float) -> np.ndarray:
     """A mask of the boxes, the best first, that seldom repay a crop: weak, and tiny or much like a better one."""
-    repeats = np.tril(box_iou(rows, rows) > _MOSTLY_SHARED, -1).any(1)
-    return (rows[:, 4] < threshold + _DOUBT) & (repeats | (box_sides(rows) < _FEW_PIXELS))
+    rules = PipelineConfig
+    repeats = np.tril(box_iou(rows, rows) > rules.weak_box_iou, -1).any(1)
+    return (rows[:, 4] < threshold + rules.weak_box_margin) & (repeats | (box_sides(rows) < rules.weak_box_side))
 
 
 def detect_turned(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
     """As `detect_people`, in the picture turned each other way up. A last column is the person's clockwise turn."""
-    small, found = _scaled(rgb, _usual_scale(detector, rgb) * TURNED_ZOOM, exact), []
+    small, found = _scaled(rgb, detector_scale(detector.spec.input_size, rgb.shape[:2], 0.7), exact), []
     for quarters in (1, 2, 3):
         turned = np.rot90(small, quarters)
         cells, (height, width) = _run(detector, turned, threshold), turned.shape[:2]
         for _ in range(quarters):
             cells[:, :4] = np.column_stack([height - cells[:, 3], cells[:, 0], height - cells[:, 1], cells[:, 2]])
             height, width = width, height
-        rows = nms_with_box_voting(_in_picture(cells, small, rgb), most)
+        rows = nms_with_box_voting(_in_picture(cells, small, rgb), PipelineConfig.box_nms_iou, most)
         found.append(np.column_stack([rows, np.full(len(rows), quarters * np.pi / 2)]))
     return np.vstack(found)
 
@@ -59,10 +71,6 @@ def cell_boxes(detector: Backend, rgb: np.ndarray, scale: float, threshold: floa
     """A row for every cell that scores above the threshold, so several for each person."""
     small = _scaled(rgb, scale, exact)
     return _in_picture(_run(detector, small, threshold), small, rgb)
-
-
-def _usual_scale(detector: Backend, rgb: np.ndarray) -> float:
-    return min(side / given for side, given in zip(detector.spec.input_size, rgb.shape, strict=False))
 
 
 def _scaled(rgb: np.ndarray, scale: float, exact: bool) -> np.ndarray:
@@ -87,18 +95,3 @@ def _in_picture(cells: np.ndarray, small: np.ndarray, rgb: np.ndarray) -> np.nda
     extent = np.array(rgb.shape[1::-1] * 2)
     cells[:, :4] = (cells[:, :4] * (extent / (small.shape[1::-1] * 2))).clip(0, extent)
     return cells[(cells[:, 2:4] > cells[:, :2]).all(1)]
-
-
-def nms_with_box_voting(cells: np.ndarray, most: int) -> np.ndarray:
-    """Each person's best score, with the mean of the boxes that agree with the best one."""
-    cells = cells[np.argsort(-cells[:, 4], kind="stable")]
-    is_free = np.ones(len(cells), bool)
-    kept: list[list[float]] = []
-    while is_free.any() and len(kept) < most:
-        best = int(is_free.argmax())
-        agrees = box_iou(cells[best : best + 1], cells)[0] > MOST_OVERLAP
-        agrees[best] = True
-        votes = cells[agrees, 4] ** 2
-        kept.append([*(votes @ cells[agrees, :4] / votes.sum()), cells[best, 4]])
-        is_free &= ~agrees
-    return np.reshape(kept, (-1, 5))

@@ -20,7 +20,6 @@ from smsnet.pipeline.nms import oks_nms
 from smsnet.pipeline.observations import Observations
 
 CROPS_AT_ONCE = 64
-LEAST_BOX_OF_SUBJECT = 0.05
 
 
 class Pipeline:
@@ -75,10 +74,10 @@ class Pipeline:
     def detect(self, rgb: np.ndarray) -> np.ndarray:
         """Rows of x1, y1, x2, y2, score, the best first. Some may hold nobody."""
         config = self.config
+        least, most = config.box_threshold, config.max_people
         if config.subjects:
-            least = min(config.box_threshold, LEAST_BOX_OF_SUBJECT)
-            return detect_people(self.detector, rgb, least, config.subjects + 2, exact=config.exact)
-        return detect_people(self.detector, rgb, config.box_threshold, config.max_people, exact=config.exact)
+            least, most = min(least, config.least_box_of_subject), config.subjects + config.spare_boxes
+        return detect_people(self.detector, rgb, least, most, exact=config.exact, fast=config.fast)
 
     def observe(
         self, rgb: np.ndarray, boxes: np.ndarray, angles: np.ndarray | None = None, small: Any = False

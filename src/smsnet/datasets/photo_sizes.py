@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from smsnet.core.geometry import HALF_PIXEL, Size, transform_points
 from smsnet.datasets.assembly import People, PhotoEntry
 from smsnet.datasets.reading import counted
 from smsnet.datasets.records import check_same_shape, same_shape
-from smsnet.media.photos import opened_photo
+from smsnet.media.photos import opened_photo, orientation_of
 
 MOST_CHECKED_IN_FULL = 20_000
 SPOT_CHECKS = 1000
@@ -21,9 +20,7 @@ _BACKWARDS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, T
 def read_header(path: Path) -> tuple[Size, int]:
     """The size as stored, and the orientation tag that is still to be applied."""
     with opened_photo(path) as image:
-        # Pillow turns a TIFF by itself, and its PNG class would decode the whole photo to look for the tag.
-        orientation = 1 if image.format == "TIFF" else Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-        return (image.height, image.width), orientation
+        return (image.height, image.width), orientation_of(image)
 
 
 def upright_size(path: Path) -> Size:

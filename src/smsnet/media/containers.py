@@ -3,16 +3,17 @@
 import os
 import warnings
 from pathlib import Path
-from typing import TypeGuard
+from typing import IO, Any, TypeGuard
 
 import av
 from av.container import InputContainer
 
 from smsnet.core.errors import InputError
+from smsnet.media.open_files import file_name, rewound
 
 TIMEOUT = 10.0
 """Seconds of silence after which a stream counts as lost."""
-URL_SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "rtp", "srt", "tcp", "udp")
+URL_SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "rtp", "tcp", "udp")
 _STREAM_OPTIONS = {
     "protocol_whitelist": ",".join([*URL_SCHEMES, "tls", "crypto", "httpproxy"]),
     "rtsp_flags": "prefer_tcp",
@@ -20,8 +21,12 @@ _STREAM_OPTIONS = {
     "analyzeduration": "500000",
 }
 _TEXT_AS_VIDEO = {"tty", "bin", "xbin", "adf", "idf"}
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 # Some options are for one format only, and the format is not known until the source is open.
-warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
+warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
+
+Location = str | os.PathLike[str] | IO[bytes]
 
 
 def is_url(source: object) -> TypeGuard[str]:
@@ -29,8 +34,15 @@ def is_url(source: object) -> TypeGuard[str]:
     return bool(separator) and scheme.isalnum() and len(scheme) > 1
 
 
-def public_name(location: str | os.PathLike[str]) -> str:
+def can_reopen(location: Location) -> bool:
+    """What a pipe gave is gone, and opening it again waits for ever. An open file has one position to read from."""
+    return is_url(location) or (isinstance(location, str | os.PathLike) and Path(location).is_file())
+
+
+def public_name(location: Location) -> str:
     """A path as it is, or a URL without the user, password and query, where cameras take their secrets."""
+    if not isinstance(location, str | os.PathLike):
+        return file_name(location)
     if not is_url(location):
         return os.fspath(location)
     scheme, _, rest = location.partition("://")
@@ -45,7 +57,7 @@ def public_name(location: str | os.PathLike[str]) -> str:
     return f"{scheme}://{address}"
 
 
-def open_container(location: str | os.PathLike[str]) -> InputContainer:
+def open_container(location: Location) -> InputContainer:
     """A file, which cannot lead FFmpeg to the network as a playlist would, or a URL, which cannot lead it to files."""
     name = public_name(location)
     try:
@@ -54,9 +66,12 @@ def open_container(location: str | os.PathLike[str]) -> InputContainer:
             if scheme.lower() not in URL_SCHEMES:
                 raise InputError(f"{name}: a stream's URL must start with one of {', '.join(URL_SCHEMES)}.")
             url = f"{scheme.lower()}://{rest}"
-            return av.open(url, container_options=_STREAM_OPTIONS, timeout=TIMEOUT)
-        options = {"protocol_whitelist": "file", "pattern_type": "none"}
-        return av.open(f"file:{Path(location).absolute()}", container_options=options)
+            return av.open(url, container_options=_STREAM_OPTIONS, timeout=TIMEOUT, **_ANY_TAGS)
+        if isinstance(location, str | os.PathLike):
+            options = {"protocol_whitelist": "file", "pattern_type": "none"}
+            return av.open(f"file:{Path(location).absolute()}", container_options=options, **_ANY_TAGS)
+        # It is often someone's upload, so a playlist in it may lead nowhere at all.
+        return av.open(rewound(location), "r", container_options={"protocol_whitelist": "none"}, **_ANY_TAGS)
     except (av.FFmpegError, OSError) as error:
         if is_url(location) or isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise InputError(f"{name}: cannot be opened: {reason(error)}.") from None

@@ -4,26 +4,23 @@ import heapq
 import itertools
 import logging
 import math
-import os
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import av
 
 from smsnet.core.errors import InputError
-from smsnet.media.containers import is_url, open_container, public_name, reason, video_stream
-from smsnet.media.feeds import USUAL_FPS, Feed, VideoInfo
+from smsnet.media.containers import Location, can_reopen, is_url, open_container, public_name, reason, video_stream
+from smsnet.media.feeds import Feed, VideoInfo
+from smsnet.media.filters import TimedFrames, deinterlaced
+from smsnet.media.frame_rate import frame_rate, states_no_rate
 from smsnet.media.upright import UprightConverter
 
 _STATE_THEIR_LENGTH = {"mov", "matroska", "avi", "flv", "asf"}
 _SKIPPABLE = {"mov", "matroska"}
 _ONE_FRAME_A_PACKET = {"h264", "hevc", "vp9", "av1", "mjpeg", "prores", "dnxhd", "ffv1", "rawvideo"}
-_CLOCK_AS_RATE = 1000
-"""A file that states no rate, as browsers record them, is given that of its clock's ticks."""
 _MOST_REORDERED = 16
 """Frames by which H.264 and HEVC may store a frame out of its turn."""
 _MOST_HELD_BYTES = 256_000_000
@@ -36,7 +33,7 @@ class Decoder:
     With `fps`, `start` is on a clock that has that many frames a second.
     """
 
-    def __init__(self, location: str | os.PathLike[str], threads: int, start: float, fps: float | None) -> None:
+    def __init__(self, location: Location, threads: int, start: float, fps: float | None) -> None:
         self._name, self._start, self._given_fps = public_name(location), start, fps
         self._container = container = open_container(location)
         try:
@@ -46,19 +43,21 @@ class Decoder:
             # Decoding several frames at once holds each back, which a live source cannot afford.
             stream.codec_context.thread_type = "SLICE" if self._live else "AUTO"
             stream.codec_context.thread_count = threads
-            self._fps = float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
-            if self._fps >= _CLOCK_AS_RATE and (is_url(location) or Path(location).is_file()):
-                self._fps = USUAL_FPS if is_url(location) else _rate_at_start(location, stream.index)
+            self._fps = frame_rate(location, container, stream)
+            if fps is None and not self._live and states_no_rate(container, stream):
+                _log.warning("%s: it states no frame rate, so %g is assumed. Set fps if not.", self._name, self._fps)
             self._origin: float | None = None
             self._fault: str | None = None
             self._number = -1
             self._stamps_passed: list[int] = []
-            self._frames = self._timed(self._decode())
+            self._frames = deinterlaced(self._timed(self._decode()))
             self._first = next(self._frames, None)
             if self._first is None:
+                if self._format == "mov" and not self._has_a_size():
+                    self._fault = "an MP4 whose index is at its end needs seeking. Give it as a file"
                 raise InputError(f"{self._name}: no frame could be read: {self._fault or 'it is empty or damaged'}.")
-            self._upright = UprightConverter(self._first[1], stream.sample_aspect_ratio)
-            self.info = self._describe()
+            self._upright = UprightConverter(self._first[2], stream, self._name)
+            self.info = self._describe(with_sound=can_reopen(location) and not self._live)
         except BaseException:
             container.close()
             raise
@@ -74,11 +73,11 @@ class Decoder:
         frames, self._first = itertools.chain([self._first], self._frames), None
         began, seconds = time.perf_counter(), 0.0
         try:
-            for seconds, frame in frames:
+            for number, seconds, frame in frames:
                 if self._live and self._format == "hls":
                     # Seconds of frames come at once. Unpaced, all but the last of them would count as late.
                     time.sleep(min(max(began + seconds - time.perf_counter(), 0), 1))
-                yield self._number, seconds, partial(self._upright, frame)
+                yield number, seconds, partial(self._upright, frame)
         finally:
             self._container.close()
         if self._fault:
@@ -89,18 +88,18 @@ class Decoder:
     def _has_a_size(self) -> bool:
         return not self._container.format.no_file and self._format != "hls" and (self._container.size or 0) > 0
 
-    def _describe(self) -> VideoInfo:
+    def _describe(self, with_sound: bool) -> VideoInfo:
         stream, duration = self._stream, None
         if stream.duration and stream.time_base:
             duration = float(stream.duration * stream.time_base)
         elif self._container.duration:
             duration = self._container.duration / av.time_base
         frames = stream.frames or (round(duration * self._fps) if duration else None)
-        sound_start = None if self._live else self._origin
+        sound_start = self._origin if with_sound else None
         size = self._upright.width, self._upright.height
         return VideoInfo(self._name, *size, self._fps, frames, duration, self._live, sound_start)
 
-    def _timed(self, frames: Iterator[tuple[float | None, av.VideoFrame]]) -> Iterator[tuple[float, av.VideoFrame]]:
+    def _timed(self, frames: Iterator[tuple[float | None, av.VideoFrame]]) -> TimedFrames:
         """Times from 0 that always rise, even where timestamps are missing or start again."""
         last, shift = None, 0.0
         for stamp, frame in frames:
@@ -116,7 +115,7 @@ class Decoder:
                     shift += last + 1 / self._fps - seconds
                     seconds = last + 1 / self._fps
                 last = seconds if seconds > last else last + 0.01 / self._fps
-            yield last, frame
+            yield self._number, last, frame
 
     def _decode(self) -> Iterator[tuple[float | None, av.VideoFrame]]:
         # AVI stamps frames in the order they are stored, which is not the order they are shown in.
@@ -204,7 +203,7 @@ class Decoder:
 
     def _falls_short(self, packets: int, seconds: float) -> bool:
         if self._format == "mov":
-            return packets < len(self._stream.index_entries)
+            return packets < len(getattr(self._stream, "index_entries", ()))  # PyAV has them from 17 on.
         if self._format == "mpegts" and self._has_a_size():
             return all((self._container.size or 0) % packet_size for packet_size in (188, 192, 204))
         if self._format == "avi":
@@ -213,12 +212,3 @@ class Decoder:
 
     def _seconds(self, ticks: int) -> float:
         return float(ticks * (self._stream.time_base or 0))
-
-
-def _rate_at_start(path: str | os.PathLike[str], stream: int) -> float:
-    stamps = []
-    with open_container(path) as container, suppress(av.FFmpegError):
-        for packet in itertools.islice(container.demux(container.streams[stream]), 100):
-            if packet.pts is not None and packet.time_base:
-                stamps.append(float(packet.pts * packet.time_base))
-    return (len(stamps) - 1) / (max(stamps) - min(stamps)) if len(set(stamps)) > 1 else USUAL_FPS

@@ -18,15 +18,16 @@ from smsnet.media.photos import Photo, read_photo
 USUAL_FPS = 30.0
 CLOCK_SLACK = 1e-6
 """Seconds by which a timestamp may miss a time that was meant to name it."""
+_SILENT = 0
 
 
-class Picture(NamedTuple):
+class DecodedFrame(NamedTuple):
     number: int
     time: float
     image: np.ndarray
 
 
-Pictures = Generator[Picture, None, None]
+DecodedFrames = Generator[DecodedFrame, None, None]
 Feed = Generator[tuple[int, float, Callable[[], np.ndarray]], None, None]
 """Each frame's number, its time on the source's own clock, and a call that makes its image, if that is wanted."""
 
@@ -73,11 +74,12 @@ def open_arrays(arrays: Iterable[Photo]) -> tuple[VideoInfo, Feed]:
 def open_camera(device: int | str) -> tuple[VideoInfo, Feed]:
     """A camera, through OpenCV, which knows each system's way of numbering them."""
     name = f"camera {device}" if isinstance(device, int) else os.fspath(device)
-    log_level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    set_log_level = getattr(cv2.utils, "logging", cv2).setLogLevel  # It moved in OpenCV 4.13.
+    log_level = set_log_level(_SILENT)
     try:
         camera = cv2.VideoCapture(device)
     finally:
-        cv2.utils.logging.setLogLevel(log_level)
+        set_log_level(log_level)
     working, first = camera.read()
     if not working:
         camera.release()

@@ -96,7 +96,7 @@ class Recording:
             fragments = stack.enter_context(open_container(self._path))
             output = stack.enter_context(av.open(_url(finished), "w", container_options={"movflags": "faststart"}))
             stream = output.add_stream_from_template(fragments.streams.video[0])
-            pictures = (_moved(packet, stream) for packet in fragments.demux() if packet.size)
+            pictures = (_moved(packet, stream, self._frame_ticks) for packet in fragments.demux() if packet.size)
             tracks: list[Iterator[av.Packet]] = [pictures]
             if sound_from is not None:
                 source = stack.enter_context(open_container(sound_from))
@@ -111,8 +111,9 @@ def _url(path: Path) -> str:
     return f"file:{path.absolute()}"
 
 
-def _moved(packet: av.Packet, stream: av.stream.Stream) -> av.Packet:
-    packet.stream = stream
+def _moved(packet: av.Packet, stream: av.stream.Stream, usual_duration: int) -> av.Packet:
+    """Older FFmpeg reads no durations from the fragments, and a last frame without one is dropped."""
+    packet.stream, packet.duration = stream, packet.duration or usual_duration
     return packet
 
 

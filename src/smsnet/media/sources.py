@@ -17,6 +17,7 @@ from smsnet.media.photos import PHOTO_SUFFIXES, opened_photo
 CLIP_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".qt", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv"}
     | {".3gp", ".3g2", ".ogv", ".mxf", ".vob", ".asf", ".mjpeg", ".mjpg", ".h264", ".h265", ".hevc", ".y4m", ".dv"}
+    | {".264", ".265", ".m2v", ".m2t", ".ivf"}
 )
 # Pictures that cannot be read. In a folder they are reported, where a text file is passed over.
 _UNREADABLE_SUFFIXES = frozenset(
@@ -33,7 +34,7 @@ class SourceFile:
 
 
 @dataclass
-class Sources:
+class FoundSources:
     photos: list[SourceFile] = field(default_factory=list)
     clips: list[SourceFile] = field(default_factory=list)
     live: list[int | str] = field(default_factory=list)
@@ -42,12 +43,12 @@ class Sources:
     """A message for each name that gave nothing."""
 
 
-def find_sources(names: Iterable[str | os.PathLike[str]]) -> Sources:
+def find_sources(names: Iterable[str | os.PathLike[str]]) -> FoundSources:
     """Each file once, in natural order within a folder. Folders are searched to any depth.
 
     Hidden files and smsnet's own results are passed over, unless such results are all that was named.
     """
-    sources, paths = Sources(), list[Path]()
+    sources, paths = FoundSources(), list[Path]()
     for name in [os.fspath(name) for name in names]:
         if name and os.path.exists(name) and not re.fullmatch(r"/dev/video\d+", name):  # noqa: PTH110 (never raises)
             paths.append(Path(name))
@@ -102,11 +103,11 @@ def _search(folder: Path, ledger: Callable[[Path], Ledger], problems: list[str])
         skip=lambda parent, name: ledger(parent).wrote(name),
         on_error=lambda parent, error: problems.append(f"{parent}: {error.strerror}."),
     ):
-        if (path := folder / name).suffix.lower() in _KNOWN_SUFFIXES:
+        if (path := folder / name).suffix.lower() in _KNOWN_SUFFIXES and not path.is_fifo():
             yield SourceFile(path, name.rpartition("/")[0])
 
 
-def _sort_in(file: SourceFile, sources: Sources) -> None:
+def _sort_in(file: SourceFile, sources: FoundSources) -> None:
     suffix = file.path.suffix.lower()
     if suffix in _UNREADABLE_SUFFIXES:
         sources.problems.append(f"{file.path}: {suffix} pictures are not supported. Export it as JPEG, PNG or HEIC.")
@@ -118,6 +119,8 @@ def _is_clip(path: Path, suffix: str) -> bool:
     """The ending decides, except for a GIF or an unknown ending."""
     if suffix != ".gif" and (suffix in PHOTO_SUFFIXES or suffix in CLIP_SUFFIXES):
         return suffix in CLIP_SUFFIXES
+    if path.is_fifo() or path.is_char_device():
+        return True  # To look into a pipe would use up its start.
     try:
         with opened_photo(path) as image:
             return image.format == "GIF" and getattr(image, "is_animated", False)

@@ -6,27 +6,27 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Self
+from typing import Self, TypeGuard
 
 import numpy as np
 
 from smsnet.core.errors import InputError
-from smsnet.media.containers import is_url, open_container, public_name
+from smsnet.media.containers import Location, is_url, open_container, public_name
 from smsnet.media.decoder import Decoder
-from smsnet.media.feeds import CLOCK_SLACK, Feed, Picture, Pictures, VideoInfo, open_arrays, open_camera
+from smsnet.media.feeds import CLOCK_SLACK, DecodedFrame, DecodedFrames, Feed, VideoInfo, open_arrays, open_camera
 from smsnet.media.photos import Photo
 from smsnet.media.read_ahead import read_ahead
 
 __all__ = ["Source", "Video", "VideoInfo", "is_url", "open_container", "probe", "public_name"]
 
-Source = str | os.PathLike[str] | int | Iterable[Photo]
+Source = Location | int | Iterable[Photo]
 
 
 class Video:
     """An open source, to be read once. It closes when its frames end or are let go of, or on `close`.
 
     Args:
-        source: a path, a camera's index, a stream's URL, or an iterable of RGB arrays.
+        source: a path, an open file, a camera's index, a stream's URL, or an iterable of RGB arrays.
         fps: the rate at which the frames were taken, as for slow motion: frame n is then at n / fps seconds.
             By default a source keeps its own clock, and an iterable has 30 frames a second.
         start, end: read only the frames with start <= time < end, in seconds on that clock.
@@ -52,16 +52,16 @@ class Video:
         if fps is not None:
             duration = self.info.frames / fps if self.info.frames else None
             self.info = replace(self.info, fps=float(fps), duration=duration, start_offset=None)
-        pictures = _chosen(feed, fps, start, end, stride, self.info.name)
-        if self.info.live or (threads > 1 and isinstance(source, str | os.PathLike)):
-            pictures = read_ahead(pictures, drop_late=self.info.live)
-        self._pictures = pictures
+        frames = _chosen(feed, fps, start, end, stride, self.info.name)
+        if self.info.live or (threads > 1 and _is_encoded(source)):
+            frames = read_ahead(frames, drop_late=self.info.live)
+        self._frames = frames
 
-    def __iter__(self) -> Pictures:
-        return self._pictures
+    def __iter__(self) -> DecodedFrames:
+        return self._frames
 
     def close(self) -> None:
-        self._pictures.close()
+        self._frames.close()
 
     def __enter__(self) -> Self:
         return self
@@ -86,27 +86,31 @@ def _check_choice(fps: float | None, start: float, end: float, stride: int) -> N
         raise InputError(f"The end is {end!r}, but it must be a number of seconds after the start, {start:g}.")
 
 
+def _is_encoded(source: Source) -> TypeGuard[Location]:
+    return isinstance(source, str | os.PathLike) or hasattr(source, "read")
+
+
 def _open(source: Source, fps: float | None, start: float, threads: int) -> tuple[VideoInfo, Feed]:
     if isinstance(source, Integral) and not isinstance(source, bool):
         if not 0 <= int(source) < 100:
             raise InputError(f"The camera's index is {source}, but it must be 0 to 99.")
         return open_camera(int(source))
-    if isinstance(source, str | os.PathLike):
-        if os.fspath(source).startswith(("/dev/video", "/dev/v4l/")):
-            return open_camera(os.fspath(source))
+    if isinstance(source, str | os.PathLike) and os.fspath(source).startswith(("/dev/video", "/dev/v4l/")):
+        return open_camera(os.fspath(source))
+    if _is_encoded(source):
         decoder = Decoder(source, threads, start, fps)
         return decoder.info, decoder.feed()
     if isinstance(source, np.ndarray) and (source.ndim < 3 or (source.ndim == 3 and source.shape[2] <= 4)):
         raise InputError(f"An array of shape {source.shape} is not a run of frames. For one picture, give [array].")
-    if not isinstance(source, Iterable) or isinstance(source, bytes | bytearray) or hasattr(source, "read"):
+    if not isinstance(source, Iterable) or isinstance(source, bytes | bytearray):
         raise InputError(
-            "The source must be a path, a camera's index, a stream's URL or an iterable of RGB arrays, "
+            "The source must be a path, an open file, a camera's index, a stream's URL or an iterable of RGB arrays, "
             f"not {type(source).__name__}."
         )
     return open_arrays(source)
 
 
-def _chosen(feed: Feed, fps: float | None, start: float, end: float, stride: int, name: str) -> Pictures:
+def _chosen(feed: Feed, fps: float | None, start: float, end: float, stride: int, name: str) -> DecodedFrames:
     reached_start = start == 0
     with closing(feed):
         for number, own_time, make_image in feed:
@@ -116,6 +120,6 @@ def _chosen(feed: Feed, fps: float | None, start: float, end: float, stride: int
             if time >= start - CLOCK_SLACK:
                 reached_start = True
                 if number % stride == 0:
-                    yield Picture(number, time, make_image())
+                    yield DecodedFrame(number, time, make_image())
     if not reached_start:
         raise InputError(f"{name}: it ends before the start that was asked for, {start:g} s.")

@@ -11,7 +11,7 @@ import cv2
 from smsnet.core.errors import InputError, SmsnetError
 from smsnet.core.interrupts import stopping_gently
 from smsnet.estimator import MOST_DEFAULT_THREADS, PoseEstimator, usable_cores
-from smsnet.media.sources import CLIP_SUFFIXES, SourceFile, Sources
+from smsnet.media.sources import CLIP_SUFFIXES, SourceFile, FoundSources
 from smsnet.prediction.outputs import Outputs, Tally
 from smsnet.prediction.photos import PhotoBatch
 from smsnet.prediction.problems import SetupError, problem_with
@@ -36,7 +36,7 @@ class Run:
     problems: int = 0
     _estimators: dict[int, PoseEstimator] = field(default_factory=dict)
 
-    def predict(self, sources: Sources) -> None:
+    def predict(self, sources: FoundSources) -> None:
         """A source that fails is reported and counted in `problems`. A failure to write ends the run."""
         cores = self.threads or min(usable_cores(), MOST_DEFAULT_THREADS)
         for problem in sources.problems:

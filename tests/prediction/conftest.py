@@ -74,6 +74,16 @@ def make_clip():
     return make
 
 
+@pytest.fixture(scope="session")
+def clip(make_clip, astronaut, tmp_path_factory):
+    """Two seconds at 10 frames a second: nobody for three frames, then the astronaut."""
+    images = [np.zeros((255, 255, 3), np.uint8)] * 3 + [
+        astronaut[:510:2, shift : 510 + shift : 2] for shift in [0, 1] * 9
+    ]
+    path = tmp_path_factory.mktemp("clip") / "clip.mp4"
+    return make_clip(path, images[:20], np.arange(20) / 10, "aac", options={"movflags": "faststart"})
+
+
 @pytest.fixture
 def disk_with_room_for():
     """Inside, no file may grow past so many bytes: a write stops short and then fails, as on a full disk."""

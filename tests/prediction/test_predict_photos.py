@@ -12,6 +12,7 @@ from PIL import Image
 from smsnet.formats.catalog import read_results
 from smsnet.media.example import EXAMPLE_PHOTO
 from smsnet.media.sources import find_sources
+from smsnet.prediction.settings import Settings
 
 OUT = Path("smsnet-results")
 
@@ -146,6 +147,14 @@ def test_a_bad_request_says_why_and_writes_nothing(predict, arguments, cause):
     assert status != 0
     assert cause in messages
     assert listing(".") == ["a.jpg"]
+
+
+def test_people_are_chosen_by_region_id_and_prominence(people):
+    poses = people(1, 2, 3)
+    poses.confidence = [0.5, 0.9, 0.7]
+    choices = [Settings(roi=(200, 0, 900, 300)), Settings(ids=(1, 3, 9)), Settings(most_prominent=2, ids=(1, 2))]
+    assert [each.chosen(poses).ids.tolist() for each in choices] == [[2, 3], [1, 3], [1, 2]]
+    assert Settings(most_prominent=1).chosen(poses).ids.tolist() == [2]
 
 
 def test_cameras_and_streams_are_told_from_files(tmp_path, monkeypatch):

@@ -12,21 +12,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import smsnet
 from smsnet.formats.catalog import FORMATS, read_results
 from smsnet.media.video import Video
 
 OUT = Path("smsnet-results")
 EVERY_FORMAT = ",".join(FORMATS)
-
-
-@pytest.fixture(scope="module")
-def clip(make_clip, astronaut, tmp_path_factory):
-    """Two seconds at 10 frames a second: nobody for three frames, then the astronaut."""
-    images = [np.zeros((255, 255, 3), np.uint8)] * 3 + [
-        astronaut[:510:2, shift : 510 + shift : 2] for shift in [0, 1] * 9
-    ]
-    path = tmp_path_factory.mktemp("clip") / "clip.mp4"
-    return make_clip(path, images[:20], np.arange(20) / 10, "aac", options={"movflags": "faststart"})
 
 
 @pytest.fixture
@@ -72,6 +63,29 @@ def test_each_time_range_has_its_own_files(predict, clip):
     assert [frame.index for frame in read_results(OUT / "clip-0s-0.3s.jsonl")] == [0, 1, 2]
     assert [frame.index for frame in read_results(OUT / "clip-1.5s-end.jsonl")] == [15, 16, 17, 18, 19]
     assert len(list(Video(OUT / "clip-1.5s-end.pose.mp4"))) == 5
+
+
+def test_openpose_folders_of_a_range_suit_pose2sim(predict, clip):
+    Path("cam02.mp4").write_bytes(clip.read_bytes())
+    predict("cam02.mp4", "--start", "1", "--end", "1.5", "--stride", "2", "--format", "openpose", "--no-draw")
+    folder = OUT / "1s-1.5s_cam02_openpose_json"
+    assert sorted(path.name[-11:] for path in folder.iterdir()) == ["000000.json", "000001.json", "000002.json"]
+    assert [(frame.index, frame.time) for frame in read_results(folder)] == [(10, 1.0), (12, 1.2), (14, 1.4)]
+
+
+def test_the_options_give_what_python_gives(predict, clip):
+    options = ["--skeleton", "full", "--fast", "--subjects", "1", "--fps", "40", "--stride", "2", "--ids", "1,2"]
+    assert predict(clip, *options, "--roi", "0,0,255,255", "--threads", "1", "--format", "npz,trc")[0] == 0
+    estimator = smsnet.PoseEstimator("tiny", 1, skeleton="full", fast=True, subjects=1)
+    expected, found = smsnet.to_arrays(estimator.track(clip, fps=40, stride=2, ids=[1, 2])), np.load(OUT / "clip.npz")
+    assert found["keypoints"].shape[::2] == (10, 23)
+    assert np.isfinite(found["keypoints"][-1]).any()
+    for name in ("keypoints", "ids", "times"):
+        np.testing.assert_array_equal(found[name], expected[name])
+    assert np.diff([frame.time for frame in read_results(OUT / "clip_trc")]) == pytest.approx(0.05)
+    assert [frame.time for frame in Video(OUT / "clip.pose.mp4")] == pytest.approx(found["times"])
+    predict(clip, "--roi", "0,0,9,9", "--no-draw")
+    assert not any(len(frame.poses) for frame in read_results(OUT / "clip.jsonl"))
 
 
 def test_a_clip_is_known_by_its_content_where_the_ending_does_not_say(predict, clip):

@@ -68,7 +68,9 @@ class PhotoBatch:
                 if held and not held.done:
                     writing.callback(self._open_tables(held).close)
                 if any(map(self._is_due, tasks)):
-                    self._open_estimator()  # Once, before the threads ask for it.
+                    estimator = self._open_estimator()
+                    if workers > 1:  # Any compiling is then on this thread, the only one that a signal can stop.
+                        estimator(np.zeros((8, 8, 3), np.uint8))
                 outcomes = writing.enter_context(closing(map_in_order(self._look_at, tasks, workers)))
                 for task, outcome in zip(tasks, outcomes, strict=True):
                     self._write(task, outcome)

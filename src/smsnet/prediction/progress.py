@@ -7,7 +7,7 @@ import struct
 import time
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from io import BytesIO
 from pathlib import Path
 
@@ -68,7 +68,8 @@ class Checkpoints:
     def save_if_due(self, tracker: Tracker, frames: int) -> None:
         began = time.monotonic()
         if began >= self._due:
-            with atomic_path(self._path) as temporary:
+            # A disk that is full is reported when a result does not fit.
+            with suppress(OSError), atomic_path(self._path) as temporary:
                 np.savez(temporary, frames_done=frames, **tracker.state())  # type: ignore[arg-type]
             self._due = began + max(_LEAST_INTERVAL, (time.monotonic() - began) / _MOST_SHARE)
 

@@ -150,7 +150,7 @@ class VideoJob:
                 with uninterrupted():
                     self._add(files, Result(info.name, poses, index, seconds, *image.shape[1::-1]))
                     painter.add(Frame(index, seconds, image, poses))
-                if self._resumable and hasattr(tracker, "state"):
+                if self._resumable:
                     checkpoints.save_if_due(tracker, self._tally.pictures)
 
     def _restored_tracker(self, log: ResultLog, checkpoints: Checkpoints) -> tuple[Tracker, int]:

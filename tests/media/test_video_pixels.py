@@ -150,7 +150,9 @@ def woven(number, top_first=True, width=64):
     image = moving_bar(number, width)
     image[top_first::2] = moving_bar(number + 0.5, width)[top_first::2]
     mark = FilterChain((width, 48, "rgb24"), f"setfield={'tff' if top_first else 'bff'}")
-    return mark(av.VideoFrame.from_ndarray(image))[0]
+    (frame,) = mark(av.VideoFrame.from_ndarray(image))
+    frame.color_range, frame.colorspace = 0, 2  # Unspecified, or the encoder would be given full-range values.
+    return frame
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ class Recording:
         if width % 2 or height % 2:
             rgb = cv2.copyMakeBorder(rgb, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         planes = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), np.uint8)
-        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         if self._last_tick < 0:
             self._began = time
         self._last_tick = max(round((time - self._began) / TICK), self._last_tick + 1)

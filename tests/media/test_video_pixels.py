@@ -173,6 +173,13 @@ def test_interlaced_frames_show_one_moment(tmp_path, name, codec, options, top_f
     assert_same_pictures(list(Video(path, start=whole[20].time, stride=2)), whole[20::2])
 
 
+def test_interlacing_that_lost_its_mark_is_found_and_sharp_frames_are_kept(tmp_path, astronaut):
+    frames = [np.tile(woven(1).to_ndarray(), (2, 1, 1)), astronaut[:384:4, 128:384:4].copy()]
+    first, second = Video(write(tmp_path / "a.mkv", frames, "ffv1", "bgr0"))
+    np.testing.assert_array_equal(first.image[:48], moving_bar(1))
+    np.testing.assert_array_equal(second.image, frames[1])
+
+
 def test_interlacing_may_start_and_change_size_within_a_clip(tmp_path):
     parts = [
         write(tmp_path / "0.ts", [moving_bar(number) for number in range(5)]),

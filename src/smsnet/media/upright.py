@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from smsnet.core.errors import InputError
+from smsnet.media.combing import uncomb
 from smsnet.media.containers import reason
 from smsnet.media.filters import FilterChain, Layout, layout_of
 from smsnet.media.photos import to_eight_bits
@@ -40,9 +41,10 @@ class UprightConverter:
         scale = min(full_width / width, full_height / height)
         width, height = max(round(width * scale), 1), max(round(height * scale), 1)
         try:
-            image = tone_map(np.ascontiguousarray(self._rgb(frame, width, height)), *self._colours)
+            image = np.ascontiguousarray(self._rgb(frame, width, height))
         except av.FFmpegError as error:
             raise InputError(f"{self._name}: its pixels cannot be read ({reason(error)}). {_CURE}") from None
+        image = tone_map(uncomb(image), *self._colours)
         if (width, height) != self._stored_size:
             top, left = (full_height - height) // 2, (full_width - width) // 2
             image = np.pad(image, ((top, full_height - height - top), (left, full_width - width - left), (0, 0)))

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from smsnet.core.poses import Poses
-from smsnet.core.skeleton import COCO, Skeleton
+from smsnet.core.skeleton import COCO, FULL, MPII, Skeleton
 from smsnet.media.drawing import PERSON_COLOURS, SIDE_COLOURS, WHITE, draw_poses
 
 GREY = np.full((900, 900, 3), 128, np.uint8)
@@ -52,6 +52,25 @@ def test_lines_widen_with_the_person(people):
 def test_a_skeleton_without_sides_or_bones(by_id):
     poses = Poses([[(50, 60)]], [[1]], [(0, 0, 300, 300)], [1], Skeleton.from_names(["tail"]))
     assert (draw_poses(GREY, poses, by_id=by_id)[60, 50] != 128).any()
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_small_mouses_snout_and_tail_differ_and_show_on_white(by_id):
+    mouse = Skeleton.from_names(["snout", "leftear", "rightear", "tailbase"], edges=[])
+    poses = Poses([[(50, 60), (60, 70), (60, 50), (90, 60)]], [[1] * 4], [(45, 45, 95, 75)], [1], mouse)
+    drawing = draw_poses(np.full((99, 99, 3), 255, np.uint8), poses, by_id=by_id)
+    colours = [tuple(drawing[y, x]) for x, y in poses.keypoints[0].astype(int)]
+    assert colours[1:3] == [SIDE_COLOURS["left"], SIDE_COLOURS["right"]]
+    assert len({WHITE, *colours}) == 5
+
+
+@pytest.mark.parametrize("skeleton", [COCO, FULL, MPII], ids=len)
+def test_every_joint_and_bone_of_a_skeleton_is_drawn(skeleton):
+    turns = np.exp(2j * np.pi * np.arange(len(skeleton)) / len(skeleton))
+    points = np.rint(450 + 400 * np.column_stack([turns.real, turns.imag])).astype(int)
+    drawing = draw_poses(GREY, Poses([points], np.ones((1, len(skeleton))), [(50, 50, 850, 850)], [1], skeleton))
+    assert [tuple(drawing[y, x]) for x, y in points] == [SIDE_COLOURS[side] for side in skeleton.sides]
+    assert all((drawing[y, x] != 128).any() for x, y in points[np.array(skeleton.edges)].sum(1) // 2)
 
 
 @given(arrays(np.float32, (1, 17, 2)), arrays(np.float32, (1, 4)), st.integers(1, 40), st.booleans())

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from smsnet.core.errors import InputError
-from smsnet.media.folders import files_under, natural_order
 from smsnet.formats.ledger import LEDGER_NAME, Ledger
+from smsnet.media.folders import files_under, natural_order
 from smsnet.media.photos import PHOTO_SUFFIXES, opened_photo
 
 CLIP_SUFFIXES = frozenset(

@@ -8,15 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from smsnet.core.errors import InputError
-from smsnet.datasets import label_studio, mpii
+from smsnet.datasets import deeplabcut, label_studio, mpii, yolo
 from smsnet.datasets.coco import read_coco
-from smsnet.datasets.photo_files import PhotoSearch, child, files_under
-from smsnet.datasets.reading import collector_paused, counted, listed, read_json
+from smsnet.datasets.photo_files import PhotoSearch, child
+from smsnet.datasets.reading import collector_paused, counted, listed, read_json, read_yaml
 from smsnet.datasets.records import Dataset, Splits
+from smsnet.media.folders import files_under
 
 Location = str | os.PathLike[str]
 _SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-_FORMATS = "COCO keypoints JSON, MPII JSON, a YOLO yaml or a Label Studio export"
+_FORMATS = "COCO keypoints JSON, MPII JSON, a YOLO yaml, a DeepLabCut project or a Label Studio export"
 _MARKS = re.compile(rb'"(annotations|categories|joints_vis|center)"\s*:')
 _YOLO_MARKS = re.compile(rb"kpt_shape|\bnames\b", re.IGNORECASE)
 
@@ -28,6 +29,7 @@ class _Part:
     split: str
     path: Path
     read: Callable[[], Dataset]
+    is_project: bool = False
 
 
 @collector_paused()
@@ -57,9 +59,20 @@ def read_dataset(path: Location, images: Location | None = None) -> Splits:
 def read_for_evaluation(path: Location, images: Location | None = None, need_photos: bool = True) -> Dataset:
     """The labels to score on: a file's own, or a folder's validation split. Scoring a results file needs no photos."""
     part = _pick(_parts(Path(path), images, need_photos), "val", "", "test", "train")
+    if part.is_project:
+        return _held_out(part.read())
     if part.split in ("val", "") or (Path(path).is_file() and part.path.suffix.lower() == ".json"):
         return part.read()
     return part.read().with_note(f"{path} has no validation split, so its {part.split} split is scored.")
+
+
+def _held_out(project: Dataset) -> Dataset:
+    """A labelling project has no splits, and a model made from it has seen all but these photos."""
+    held = project.hold_out().validation if len({photo.path.name for photo in project.photos}) > 1 else None
+    if held is None:
+        return project
+    note = f"{project.source}: scored on the {len(held):,} of its {len(project):,} photos that smsnet train holds out."
+    return project.with_photos(held.photos).with_note(note)
 
 
 def _kept_apart(train: Dataset, validation: Dataset) -> Splits:
@@ -92,9 +105,13 @@ def _parts(path: Path, images: Location | None, need_photos: bool) -> list[_Part
         return _parts_in_folder(path, photos, need_photos)
     match path.suffix.lower():
         case ".yaml" | ".yml":
+            if deeplabcut.is_config(read_yaml(path, as_text=True)):
+                return [_deeplabcut_part(path, photos, need_photos)]
             if parts := _yolo_parts(path, photos):
                 return parts
-            raise InputError(f"{path}: not a YOLO data set's yaml: it has no train, val or test entry.")
+            raise InputError(f"{path}: not DeepLabCut's config, nor a YOLO data set's yaml, with a train entry.")
+        case ".csv" | ".h5":
+            return [_deeplabcut_part(path, photos, need_photos)]
         case ".mat":
             return [_truth_part(path, need_photos)]
         case ".zip":
@@ -103,7 +120,10 @@ def _parts(path: Path, images: Location | None, need_photos: bool) -> list[_Part
 
 
 def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> list[_Part]:
-    names = [name for name in files_under(folder, depth=2) if name.lower().endswith((".json", ".yaml", ".yml", ".mat"))]
+    if child(folder, deeplabcut.FRAMES_FOLDER).is_dir():
+        return [_deeplabcut_part(folder, images, need_photos)]
+    suffixes = (".json", ".yaml", ".yml", ".mat", ".csv", ".h5")
+    names = [name for name in files_under(folder, depth=2) if name.lower().endswith(suffixes)]
 
     def ending(*suffixes: str) -> list[Path]:
         return [folder / name for name in names if name.lower().endswith(suffixes)]
@@ -113,16 +133,23 @@ def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> li
     people = [path for path in files if "keypoints" in path.name.lower()]
     files = [path for path in people if "2017" in path.name] or people or files
     yamls = [path for path in ending(".yaml", ".yml") if _YOLO_MARKS.search(path.read_bytes().replace(b"\0", b""))]
-    yolo = [part for path in yamls for part in _yolo_parts(path, images)]
+    listed_by_yaml = [part for path in yamls for part in _yolo_parts(path, images)]
     parts = [
         _json_part(path, _split_of(path.stem) or _split_of(str(path.parent.relative_to(folder))), images, need_photos)
         for path in files
         if "trainval" not in path.stem.lower() or len(files) == 1
     ]
     # Ultralytics' COCO comes with the JSON of its validation split alone.
-    if yolo and not any(part.split == "train" for part in parts):
-        return yolo
+    if listed_by_yaml and not any(part.split == "train" for part in parts):
+        return listed_by_yaml
     parts = parts or [_truth_part(path, need_photos) for path in ending("gt_valid.mat", "gt_val.mat")]
+    if not parts and any(map(deeplabcut.is_table, names)):
+        return [_deeplabcut_part(folder, images, need_photos)]
+    parts = parts or [
+        _deeplabcut_part(path, images, need_photos)
+        for path in ending("config.yaml")
+        if child(path.parent, deeplabcut.FRAMES_FOLDER).is_dir()
+    ]
     parts = parts or [_json_part(path, "", images, need_photos) for path in ending(".json")[:1]]
     if not parts:
         hint = " A YOLO set needs its yaml, which says how many joints there are."
@@ -146,14 +173,17 @@ def _split_of(name: str) -> str:
 
 
 def _yolo_parts(path: Path, images: Path | None) -> list[_Part]:
-    from smsnet.datasets import yolo
-
-    settings = yolo.read_settings(path)
+    settings = read_yaml(path)
     return [
         _Part(split, path, partial(yolo.read_yolo, path, settings, key, images))
         for key, split in _SPLITS.items()
         if settings.get(key) and isinstance(settings[key], str | list)
     ]
+
+
+def _deeplabcut_part(path: Path, images: Path | None, need_photos: bool) -> _Part:
+    read = partial(deeplabcut.read_deeplabcut, path, images, need_photos)
+    return _Part("", path, read, is_project=path.suffix.lower() not in (".csv", ".h5"))
 
 
 def _truth_part(path: Path, need_photos: bool) -> _Part:

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -11,23 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from smsnet.core.errors import InputError
+from smsnet.media.folders import files_under
 from smsnet.media.photos import PHOTO_SUFFIXES
-
-
-def files_under(folder: Path, depth: int = 8) -> Iterator[str]:
-    """Paths relative to `folder`, with forward slashes, in a fixed order. Hidden files and folders are left out."""
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-    except (FileNotFoundError, NotADirectoryError, PermissionError):
-        return
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
-            continue
-        if not entry.is_dir():
-            yield entry.name
-        elif depth and not (entry.is_symlink() and folder.resolve().is_relative_to(Path(entry.path).resolve())):
-            yield from (f"{entry.name}/{name}" for name in files_under(Path(entry.path), depth - 1))
 
 
 def is_photo(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import gc
 import json
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,23 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes(), object_hook=_without_outline)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON ({error}). Export the file again.") from None
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or the UTF-16 that Windows marks as such. A name in another code page still reads the same each time."""
+    data = path.read_bytes()
+    return data.decode("utf-16" if data[:2] in (BOM_UTF16_LE, BOM_UTF16_BE) else "utf-8-sig", "replace")
+
+
+def read_yaml(path: Path, as_text: bool = False) -> dict[str, Any]:
+    """The top level, with keys in lower case; empty if it is no mapping. `as_text` leaves every value a string."""
+    import yaml
+
+    try:
+        settings = yaml.load(read_text(path), yaml.BaseLoader if as_text else yaml.SafeLoader)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
+    return {str(key).strip().lower(): value for key, value in settings.items()} if isinstance(settings, dict) else {}
 
 
 def _without_outline(record: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """A skeleton from what a label file says of its joints."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from smsnet.core.errors import InputError
-from smsnet.core.skeleton import COCO, Skeleton
+from smsnet.core.skeleton import COCO, DEFAULT_SIGMA, Skeleton
 from smsnet.datasets.reading import shortened
 
 MOST_JOINTS = 1000
@@ -25,6 +26,13 @@ def named_skeleton(source: Path, names: Any, bones: Any = None, mirror: Any = No
         raise InputError(f"{source}: {error}") from None
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{source}: its bones, mirror order and sigmas must be lists of numbers ({error}).") from None
+
+
+def animal_skeleton(source: Path, names: list[str], bones: list[Any]) -> Skeleton:
+    """For tools that state no OKS tolerances. A mouse's ear is not held to COCO's for a person's."""
+    skeleton = named_skeleton(source, names, [bone for bone in bones if all(end in names for end in bone)])
+    is_human = sum(skeleton.get(name) is not None for name in COCO.names[5:]) * 2 > len(COCO.names[5:])
+    return skeleton if is_human else replace(skeleton, sigmas=(DEFAULT_SIGMA,) * len(skeleton))
 
 
 def guessed_names(source: Path, count: int, kind: str, mirror: Any = None) -> tuple[list[str], str]:

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from smsnet.core.errors import InputError
 from smsnet.core.skeleton import Skeleton
@@ -18,15 +17,6 @@ from smsnet.datasets.yolo_files import lines_of, photos_and_labels
 Settings = dict[str, Any]
 BOX_VALUES = 5
 """Class, centre x and y, width, height."""
-
-
-def read_settings(path: Path) -> Settings:
-    """The yaml's top level, with keys in lower case; empty if it is some other kind of yaml."""
-    try:
-        settings = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
-    return {str(key).strip().lower(): value for key, value in settings.items()} if isinstance(settings, dict) else {}
 
 
 def read_yolo(path: Path, settings: Settings, split: str, images: Path | None) -> Dataset:

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from smsnet.core.errors import InputError
-from smsnet.datasets.photo_files import child, files_under, is_photo, plain
+from smsnet.datasets.photo_files import child, is_photo, plain
+from smsnet.datasets.reading import read_text
+from smsnet.media.folders import files_under
 
 Pairs = list[tuple[Path, Path | None]]
 """Each photo with its label file, if it has one."""
@@ -14,7 +16,7 @@ Pairs = list[tuple[Path, Path | None]]
 
 def lines_of(path: Path | None) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
-    text = path.read_text("utf-8-sig", "replace") if path else ""
+    text = read_text(path) if path else ""
     return ((number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip())
 
 
@@ -46,7 +48,9 @@ def photos_and_labels(path: Path, settings: dict[str, Any], split: str, images: 
 
 def _in_folders(photos: Path, labels: Path) -> tuple[Pairs, list[str]]:
     texts = {plain(name[:-4]): name for name in files_under(labels) if name.lower().endswith(".txt")}
-    stems = {name: plain(name.rpartition(".")[0]) for name in filter(is_photo, files_under(photos))}
+    # Not the natural order: a stopped run resumes only on the same photos in the same order.
+    names = sorted(filter(is_photo, files_under(photos)), key=lambda name: name.split("/"))
+    stems = {name: plain(name.rpartition(".")[0]) for name in names}
     pairs = [(photos / name, labels / texts[stem] if stem in texts else None) for name, stem in stems.items()]
     return pairs, [texts[stem][:-4] for stem in sorted(texts.keys() - stems.values() - {"classes"})]
 

@@ -11,11 +11,12 @@ from smsnet.core.errors import InputError
 from smsnet.core.poses import Poses
 from smsnet.datasets import Dataset
 from smsnet.datasets.mpii import FIRST_PIXEL
-from smsnet.datasets.photo_files import child, files_under
+from smsnet.datasets.photo_files import child
 from smsnet.datasets.reading import RecordName, counted, identifier, numbers, read_json, read_mat, records_in, refuse
 from smsnet.evaluation.scoring import in_skeleton
 from smsnet.formats.coco import coco_rows
 from smsnet.formats.files import atomic_path
+from smsnet.media.folders import files_under
 
 Row = dict[str, Any]
 

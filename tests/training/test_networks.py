@@ -9,17 +9,23 @@ import numpy as np
 import pytest
 import timm
 import torch
+from typer.testing import CliRunner
 
 from smsnet import InputError, PoseEstimator
+from smsnet.backends import open_backend
+from smsnet.backends.fused.backend import FusedBackend
+from smsnet.cli.main import app
 from smsnet.core.skeleton import COCO
 from smsnet.models.catalogue import open_model
 from smsnet.models.costs import count_multiply_adds, count_parameters
 from smsnet.models.paper import VARIANTS, published
-from smsnet.nn import load_network, to_model_file
+from smsnet.nn import blocks, load_network, to_model_file
 from smsnet.nn.decoding import normalise
 from smsnet.nn.storage import build_network
+from smsnet.nn.tracing import trace_blocks
 
 ARCHITECTURES = {name: {"stacks": 1, **parts} for name, parts in VARIANTS.items()} | {
+    "deep": {"stacks": 1, "extractor": "deep"},
     "resnet": {"stacks": 1, "backbone": "resnet10t"},
     "teacher": {"network": "teacher", "joints": 17, "backbone": "vit_small_patch14_dinov2"},
 }
@@ -29,7 +35,8 @@ ARCHITECTURES = {name: {"stacks": 1, **parts} for name, parts in VARIANTS.items(
 def test_every_variant_runs_from_its_file(name, tmp_path, astronaut):
     network = build_network("pose", ARCHITECTURES[name]).eval()
     to_model_file(network, (64, 64), COCO).write(tmp_path / "model.safetensors")
-    backend = PoseEstimator(tmp_path / "model.safetensors", threads=1, exact=True).backend
+    backend = PoseEstimator(tmp_path / "model.safetensors", threads=1, exact=True).pipeline.backend
+    assert isinstance(backend, FusedBackend) == (name in ("sms-net", "mobilenetv2", "deep"))
     crops = np.array(astronaut[None, ::8, ::8])
     with torch.no_grad():
         expected = network(normalise(torch.from_numpy(crops), backend.spec))[-1].numpy()
@@ -67,6 +74,28 @@ def test_info_needs_no_pytorch_and_counts_huge():
     huge = json.loads(result.stdout)["huge"]
     assert huge["parameters"] == sum(p.numel() for p in build_network("pose", {"stacks": 8}).parameters())
     assert huge["paper"]["parameters"] == 1_140_000
+
+
+def test_deep_is_described_and_says_how_to_train_it():
+    with pytest.raises(InputError, match="smsnet train DATA --size deep"):
+        PoseEstimator("deep")
+    facts = json.loads(CliRunner().invoke(app, ["info", "deep", "--json"]).stdout)
+    assert round(facts["parameters"] / 1e6, 1) == 3.1
+    assert facts["paper"] is None
+
+
+def test_the_engine_leaves_blocks_of_other_dilations_to_pytorch(monkeypatch):
+    monkeypatch.setattr(blocks, "DILATIONS", (1, 2, 4))
+    model = to_model_file(build_network("pose", {"stacks": 1}), (64, 64), COCO)
+    assert [1, 2, 4] in [block.get("dilations") for block in model.spec.blocks]
+    with pytest.raises(InputError, match="no kernel"):
+        open_backend(model, "pose", backend="fused")
+
+
+@pytest.mark.parametrize("name", ["tiny", "detector"])
+def test_a_stored_trace_reads_as_its_module_traces_today(name):
+    model = open_model(name)
+    assert model.spec.blocks == trace_blocks(load_network(model))
 
 
 def test_info_shows_provenance(run_smsnet):

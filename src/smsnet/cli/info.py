@@ -1,6 +1,7 @@
 """smsnet info: a model's size, cost and provenance."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,7 +11,8 @@ from smsnet.cli.common import JsonOption
 
 def command(
     model: Annotated[
-        str | None, typer.Argument(help="A size, detector, or a model file. By default, a table of the shipped models.")
+        str | None,
+        typer.Argument(help="A size, deep, detector, or a model file. By default, a table of the shipped models."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -30,7 +32,7 @@ def _facts(name: str) -> dict[str, Any]:
     from smsnet.models.costs import count_multiply_adds, count_parameters
     from smsnet.models.paper import published
 
-    model = open_model(name)
+    model = _untrained_deep() if name == "deep" and not Path(name).is_file() else open_model(name)
     spec = model.spec
     row = published(spec.architecture, spec.input_size)
     return {
@@ -44,6 +46,15 @@ def _facts(name: str) -> dict[str, Any]:
         "paper": row and {"parameters": round(row.parameters * 1e6), "multiply_adds": round(row.multiply_adds * 1e9)},
         "provenance": spec.provenance,
     }
+
+
+def _untrained_deep() -> Any:
+    from smsnet.core.skeleton import COCO
+    from smsnet.models.paper import COCO_CROP
+    from smsnet.nn import SMSNet, to_model_file
+
+    provenance = {"weights": "none are shipped. Train them with: smsnet train DATA --size deep --out run"}
+    return to_model_file(SMSNet(1, extractor="deep"), COCO_CROP, COCO, provenance)
 
 
 def _amount(facts: dict[str, Any], key: str) -> str:

@@ -16,7 +16,8 @@ def command(
         str | None, typer.Option("--from", help="A model to fine-tune: tiny, small, large, huge, detector or a file.")
     ] = None,
     size: Annotated[
-        str | None, typer.Option("--stacks", "--size", help="The number of stacks, or tiny, small, large or huge.")
+        str | None,
+        typer.Option("--stacks", "--size", help="The number of stacks, or tiny, small, large, huge or deep."),
     ] = None,
     variant: Annotated[
         str | None, typer.Option(help="One of the paper's ablations: see smsnet compare --help.")

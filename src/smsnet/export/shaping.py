@@ -107,7 +107,7 @@ class _ShuffleGated(nn.Module):
         self.branch1 = nn.Sequential(block.ghost, block.depthwise1)
         self.branch2 = nn.Sequential(block.pointwise, block.depthwise2)
         self.branch3 = block.depthwise3
-        self.gate = (_channel_scaling if for_int8 else _Gate)(2 * block.gate.detach().sigmoid())
+        self.gate = (_channel_scaling if for_int8 else _Gate)(block.gates().detach())
         self.interleave = _interleave_last if channels_last else interleave
 
     def forward(self, x: Tensor) -> Tensor:

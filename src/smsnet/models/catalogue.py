@@ -43,6 +43,11 @@ def open_model(model: ModelSource, kind: str | None = None, skeleton: str | None
         found = replace(ModelFile.read(SHIPPED / "detector.safetensors"), name="detector")
     elif Path(model).is_file():
         found = ModelFile.read(Path(model))
+    elif model == "deep":
+        raise InputError(
+            "No weights are shipped for deep, as it needs a GPU to train. Train it with: smsnet train DATA --size deep "
+            "--out run, and give run/model.safetensors as the model."
+        )
     else:
         raise InputError(f"{model}: no such model. Give tiny, small, large, huge, mpii or the path of a model file.")
     if kind not in (None, found.spec.kind):

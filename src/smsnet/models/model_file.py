@@ -24,6 +24,11 @@ IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SIDE_MULTIPLE = {"pose": 64, "detector": 32}
 LONGEST_INPUT_SIDE = 2048
 MOST_STACKS = 64
+FIRST_BLOCK_SETTINGS: dict[str, dict[str, Any]] = {
+    "shuffle_gated": {"epsilon": 1e-5, "gate_factor": 2},
+    "multi_dilation": {"epsilon": 1e-5, "dilations": [1, 2, 3]},
+}
+"""What the paper's two blocks are in a file whose trace does not say, as none of version 1 does."""
 _STACK = re.compile(r"(?:\w+/)?stacks\.(\d+)\.")
 
 
@@ -99,7 +104,7 @@ class ModelSpec:
                 mean=tuple(fields["mean"]),
                 std=tuple(fields["std"]),
                 provenance=dict(fields["provenance"]),
-                blocks=tuple(map(dict, fields["blocks"])),
+                blocks=tuple(FIRST_BLOCK_SETTINGS.get(b.get("kind"), {}) | b for b in map(dict, fields["blocks"])),
                 midpoints=tuple(map(tuple, fields.get("midpoints", ()))),
             )
         except InputError as error:

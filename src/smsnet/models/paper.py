@@ -2,7 +2,12 @@
 
 from typing import Any, NamedTuple
 
-DEFAULT_PARTS = {"backbone": "efficientnet_b0.ra_in1k", "encoder": "shuffle-gated", "decoder": "multi-dilation"}
+DEFAULT_PARTS = {
+    "backbone": "efficientnet_b0.ra_in1k",
+    "encoder": "shuffle-gated",
+    "decoder": "multi-dilation",
+    "extractor": "shallow",
+}
 VARIANTS = {
     "sms-net": DEFAULT_PARTS,
     "mobilenetv2": DEFAULT_PARTS | {"backbone": "mobilenetv2_100.ra_in1k"},

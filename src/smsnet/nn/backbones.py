@@ -8,6 +8,9 @@ from torch import nn
 
 from smsnet.core.errors import InputError
 
+STAGED_FAMILIES = ("EfficientNet", "MobileNetV3")
+"""timm's classes that are a stem and a plain list of stages, MobileNetV2 among them."""
+
 
 def create_backbone(name: str, pretrained: bool, **options: Any) -> Any:
     """timm's model of that name. Nothing is downloaded unless `pretrained`."""
@@ -30,7 +33,7 @@ def cut_at_an_eighth(name: str, pretrained: bool) -> tuple[dict[str, nn.Module],
     if not eighths:
         raise InputError(f"The backbone {name} has no feature map at 1/8 of its input. Choose a convolutional one.")
     stage = stages[eighths[-1]]
-    if type(whole).__name__ in ("EfficientNet", "MobileNetV3"):
+    if type(whole).__name__ in STAGED_FAMILIES:
         layers = {"conv_stem": whole.conv_stem, "bn1": whole.bn1, "blocks": whole.blocks[: stage["stage"]]}
     else:
         layers = {"body": create_backbone(name, pretrained, features_only=True, out_indices=eighths[-1:])}

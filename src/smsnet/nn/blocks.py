@@ -6,6 +6,9 @@ from torch.nn import functional as F
 
 WIDTH = 144
 """Channels between blocks."""
+DILATIONS = (1, 2, 3)
+GATE_FACTOR = 2
+"""On the gate's sigmoid, so that a gate starts by passing its channels unchanged."""
 
 
 class ConvNorm(nn.Module):
@@ -102,8 +105,10 @@ class ShuffleGated(nn.Module):
         second = self.depthwise2(self.pointwise(first))
         branches = (first, second, self.depthwise3(second))
         made = torch.cat([weigh(branch) for weigh, branch in zip(self.weighting, branches, strict=True)], 1)
-        gate = 2 * self.gate.sigmoid().to(x.dtype)
-        return interleave(kept * gate[:, None, None], made)
+        return interleave(kept * self.gates().to(x.dtype)[:, None, None], made)
+
+    def gates(self) -> Tensor:
+        return GATE_FACTOR * self.gate.sigmoid()
 
 
 class MultiDilation(nn.Module):
@@ -112,7 +117,7 @@ class MultiDilation(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.ghost = Ghost(WIDTH // 2, WIDTH // 2)
-        self.dilated = nn.ModuleList(depthwise(WIDTH // 2, dilation=rate) for rate in (1, 2, 3))
+        self.dilated = nn.ModuleList(depthwise(WIDTH // 2, dilation=rate) for rate in DILATIONS)
         self.weighting = SpatialWeighting(WIDTH // 2)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """SMS-Net: a feature extractor and a stack of hourglasses, each of which reads out heatmaps."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -7,6 +9,7 @@ from torch.nn import functional as F
 from smsnet.models.paper import DEFAULT_PARTS
 from smsnet.nn.backbones import cut_at_an_eighth
 from smsnet.nn.blocks import WIDTH, ConvNorm, MultiDilation, ShuffleGated, SoftGated, heatmap_head, upsample
+from smsnet.nn.pyramid import FeaturePyramid
 
 LEVELS = 5
 POOLED_LEVELS = (1, 2, 3)
@@ -29,6 +32,24 @@ class FeatureExtractor(nn.Module):
             if isinstance(x, list):  # timm's feature wrapper gives a list of the maps asked for.
                 (x,) = x
         return F.interpolate(x, scale_factor=2.0, mode="bilinear")
+
+
+class DeepExtractor(FeaturePyramid):
+    """A backbone down to 1/32 and back, so that most of the network's weights come trained on ImageNet."""
+
+    def __init__(self, backbone: str, pretrained: bool, width: int = 96) -> None:
+        super().__init__(backbone, width, pretrained)
+        # On the large maps, as far as 1/8, SiLU would take a ninth of the whole network's time.
+        for module in list[Any]([self.bn1, *self.blocks[: self.tapped[-1] + 1].modules()]):
+            if isinstance(getattr(module, "act", None), nn.SiLU):
+                module.act = nn.ReLU()
+        self.project = ConvNorm(width, WIDTH, relu=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return F.interpolate(self.project(super().forward(images)), scale_factor=2.0, mode="bilinear")
+
+
+EXTRACTORS = {"shallow": FeatureExtractor, "deep": DeepExtractor}
 
 
 class Hourglass(nn.Module):
@@ -68,6 +89,7 @@ class SMSNet(nn.Module):
         backbone: any timm model with a feature map at 1/8.
         encoder: "shuffle-gated", or the ablation's "soft-gated".
         decoder: "multi-dilation", or the ablation's "3x3".
+        extractor: "shallow", which cuts the backbone at 1/8, or "deep".
     """
 
     def __init__(
@@ -77,13 +99,14 @@ class SMSNet(nn.Module):
         backbone: str = DEFAULT_PARTS["backbone"],
         encoder: str = DEFAULT_PARTS["encoder"],
         decoder: str = DEFAULT_PARTS["decoder"],
+        extractor: str = DEFAULT_PARTS["extractor"],
         *,
         pretrained: bool = False,
     ) -> None:
         super().__init__()
-        parts = {"backbone": backbone, "encoder": encoder, "decoder": decoder}
+        parts = {"backbone": backbone, "encoder": encoder, "decoder": decoder, "extractor": extractor}
         self.architecture = {"stacks": stacks, "joints": joints, **parts}
-        self.features = FeatureExtractor(backbone, pretrained)
+        self.features = EXTRACTORS[extractor](backbone, pretrained)
         self.stacks = nn.ModuleList(Hourglass(joints, encoder, decoder) for _ in range(stacks))
 
     def forward(self, images: Tensor) -> list[Tensor]:

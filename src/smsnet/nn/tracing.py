@@ -8,7 +8,7 @@ from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import fx, nn
 from torch.nn import functional as F
 
-from smsnet.nn.blocks import MultiDilation, ShuffleGated
+from smsnet.nn.blocks import GATE_FACTOR, ConvNorm, MultiDilation, ShuffleGated
 from smsnet.nn.teacher import Teacher
 
 _WHOLE_BLOCKS = {ShuffleGated: "shuffle_gated", MultiDilation: "multi_dilation"}
@@ -80,7 +80,7 @@ def _describe(network: nn.Module, node: fx.Node) -> dict[str, Any]:
 
 def _describe_module(name: str, module: nn.Module) -> dict[str, Any]:
     if type(module) in _WHOLE_BLOCKS:
-        return {"kind": _WHOLE_BLOCKS[type(module)], "name": name}
+        return {"kind": _WHOLE_BLOCKS[type(module)], "name": name, **_settings(module)}
     if isinstance(module, nn.Identity | DropPath):
         return {"kind": "identity"}
     if type(module) is nn.Conv2d:
@@ -94,6 +94,14 @@ def _describe_module(name: str, module: nn.Module) -> dict[str, Any]:
     if isinstance(module, SqueezeExcite) and type(module.gate).__name__ == "Sigmoid":
         return {"kind": "squeeze_excite", "name": name, "activation": _activation(module.act1)}
     raise _NoKernelError
+
+
+def _settings(block: Any) -> dict[str, Any]:
+    """What a whole block's kernels depend on, and the shapes of its weights do not show."""
+    (epsilon,) = {part.norm.eps for part in block.modules() if isinstance(part, ConvNorm)}
+    if isinstance(block, ShuffleGated):
+        return {"epsilon": epsilon, "gate_factor": GATE_FACTOR}
+    return {"epsilon": epsilon, "dilations": [part.conv.dilation[0] for part in block.dilated]}
 
 
 def _activation(module: nn.Module) -> str:

@@ -7,14 +7,12 @@ import cv2
 import numpy as np
 
 from smsnet.backends.interface import Backend
+from smsnet.core.box_maps import CELL, LONGEST_REACH
 from smsnet.core.geometry import Size, box_iou, box_sides
 from smsnet.models.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE
 from smsnet.pipeline.config import PipelineConfig
 from smsnet.pipeline.nms import nms_with_box_voting
 
-CELL = 8
-LONGEST_REACH = 5
-"""The log of the most cells from a cell to its box's edge: about 1,200 pixels, which no training box reaches."""
 USUAL_SHAPE = 3 / 4
 """Every picture gets the area that one of this shape has within the detector's `input_size`."""
 MOST_STRETCH = 2

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from smsnet.nn.blocks import MultiDilation, ShuffleGated
 from smsnet.nn.decoding import normalise
-from smsnet.nn.pose import FeatureExtractor
+from smsnet.nn.pose import DeepExtractor, FeatureExtractor
 from smsnet.training.cpu.sweeps import SAMPLES
 from smsnet.training.losses import Objective, objective_of
 from smsnet.training.optimiser import Optimiser
@@ -66,7 +66,7 @@ def _compile_blocks(network: torch.nn.Module) -> None:
     # The name that every supported PyTorch knows.
     torch._dynamo.config.cache_size_limit = 64
     for module in network.modules():
-        if isinstance(module, ShuffleGated | MultiDilation | FeatureExtractor):
+        if isinstance(module, ShuffleGated | MultiDilation | FeatureExtractor | DeepExtractor):
             module.compile(dynamic=False)
 
 

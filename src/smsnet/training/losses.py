@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from smsnet.pipeline.detection import CELL
+from smsnet.core.box_maps import CELL
+from smsnet.nn.decoding import cell_centres, decode_boxes
 from smsnet.training.augment import IGNORED, PERSON, PLACE_WEIGHT, PRESENCE, PRESENCE_WEIGHT, X, Y
 from smsnet.training.recipes import Recipe
 
@@ -48,11 +49,8 @@ def _gaussian(centres: Tensor, cells: int) -> Tensor:
 
 def detection_loss(maps: Tensor, targets: Tensor) -> Tensor:
     """Quality focal loss on the scores and GIoU on the boxes, after task-aligned assignment."""
-    rows, columns = ((torch.arange(side, device=maps.device) + 0.5) * CELL for side in maps.shape[2:])
-    centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
-    cells = maps.float().flatten(2).mT
-    logits, reach = cells[..., 0], cells[..., 1:].clamp(max=5).exp() * CELL
-    boxes = torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
+    centres = torch.stack(torch.broadcast_tensors(*cell_centres(maps)[::-1]), -1).view(-1, 2)
+    logits, boxes = maps[:, 0].float().flatten(1), decode_boxes(maps.float())[..., :4]
     quality, wanted, ignored = _assign(logits.detach().sigmoid(), boxes.detach(), centres, targets)
     focal = F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * (logits.sigmoid() - quality) ** 2
     misplaced = (1 - _overlaps(boxes, wanted)[1]) * quality

@@ -50,6 +50,7 @@ class Recipe(_Settings):
     backbone: str = DEFAULT_PARTS["backbone"]
     encoder: Literal["shuffle-gated", "soft-gated"] = "shuffle-gated"
     decoder: Literal["multi-dilation", "3x3"] = "multi-dilation"
+    extractor: Literal["shallow", "deep"] = "shallow"
     pretrained: bool = True
     input_size: tuple[int, int] | None = None
     joints: Literal["first", "all"] = "first"
@@ -213,6 +214,8 @@ def parse_changes(assignments: Iterable[str]) -> Changes:
 def changed(recipe: Recipe, changes: Changes, source: str = "") -> Recipe:
     """The recipe with some settings replaced, or an error naming the first one that is wrong."""
     known, fields = list(recipe.flattened()), recipe.model_dump()
+    if str(changes.get("stacks")).lower() == "deep":
+        changes = changes | {"stacks": 1, "extractor": "deep"}
     if "epochs" in changes:
         fields["least_steps"] = 0
     if "learning_rate" in changes:

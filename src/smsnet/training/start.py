@@ -17,7 +17,7 @@ from smsnet.nn.tracing import trace_blocks
 from smsnet.training.mixture import Mixture
 from smsnet.training.recipes import Changes, Recipe
 
-_BACKBONE = re.compile(r"features\.(?!project)|backbone\.|conv_stem\.|bn1\.|blocks\.")
+_BACKBONE = re.compile(r"features\.(?!project|lateral|smooth)|backbone\.|conv_stem\.|bn1\.|blocks\.")
 _HEAD = re.compile(r"(stacks\.\d+\.)?(heatmaps|output)\.")
 _PARTLY_SHUT = -1.5
 
@@ -82,7 +82,7 @@ def _spec(recipe: Recipe, mixture: Mixture, source: ModelFile | None) -> ModelSp
         if recipe.network == "teacher":
             architecture |= {"network": "teacher", "stacks": 1}
         else:
-            architecture |= {"stacks": recipe.stacks, "encoder": recipe.encoder, "decoder": recipe.decoder}
+            architecture |= {name: getattr(recipe, name) for name in ("stacks", *DEFAULT_PARTS)}
     size = recipe.input_size or (MPII_CROP if mixture.sets[0].format == "mpii" else COCO_CROP)
     spec = ModelSpec(recipe.kind, architecture, size, mixture.skeleton)
     return replace(spec, mean=source.spec.mean, std=source.spec.std) if source else spec

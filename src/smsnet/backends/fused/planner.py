@@ -12,7 +12,7 @@ from smsnet.backends.fused.layout import Needs, Tensor
 from smsnet.backends.fused.operations import Expansion, Operations, require
 from smsnet.backends.fused.weights import Layer, Weights
 from smsnet.core.geometry import Size
-from smsnet.models.model_file import ModelSpec
+from smsnet.models.model_file import FIRST_BLOCK_SETTINGS, ModelSpec
 
 Block = dict[str, Any]
 MOST_VALUES = 2**29
@@ -87,6 +87,7 @@ class _Planner:
                 operations.excite(x.channels, reduce, expand, self._activations[block["activation"]], 1, 1)
                 y = x
             case "shuffle_gated" | "multi_dilation" as kind, [x]:
+                require(FIRST_BLOCK_SETTINGS[kind].items() <= block.items(), f"a {kind} block with these settings")
                 y = getattr(operations, kind)(x, block["name"])
             case "max_pool" | "upsample_nearest" | "upsample_bilinear" as kind, [x] if x.channels:
                 y = getattr(operations, kind)(x)

@@ -160,17 +160,17 @@ def scaled(tape: Tape, x: Planes, factors: Planes, out: Planes | None = None) ->
     return y
 
 
-def gate_factors(tape: Tape, gate: Tensor | None, channels: int) -> Planes:
-    """Twice the gate's sigmoid, or ones."""
+def gate_factors(tape: Tape, gate: Tensor | None, channels: int, most: float = 1) -> Planes:
+    """`most` times the gate's sigmoid, or ones."""
     factors = tape.new(channels, (1, 1))
     values = factors.values
 
     def forward() -> None:
-        values[:] = 1 if gate is None else 2 * _array(gate.detach().sigmoid())[:, None]
+        values[:] = 1 if gate is None else most * _array(gate.detach().sigmoid())[:, None]
 
     def backward() -> None:
         given, slopes = factors.gradient(), np.empty(channels, np.float32)
-        tape.add(lambda: np.sum(given * values * (1 - values / 2), 1, out=slopes))
+        tape.add(lambda: np.sum(given * values * (1 - values / most), 1, out=slopes))
         tape.set_gradient(gate, slopes)
 
     tape.add(forward)

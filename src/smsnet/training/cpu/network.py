@@ -42,7 +42,7 @@ def plan_blocks(tape: Tape, network: nn.Module, blocks: Sequence[Block], images:
                 tape, inputs[0], module.conv_reduce, module.conv_expand, _ACTIVATIONS[block["activation"]]
             )
         elif kind == "shuffle_gated":
-            result = _shuffle_gated(tape, inputs[0], module)
+            result = _shuffle_gated(tape, inputs[0], module, block["gate_factor"])
         elif kind == "multi_dilation":
             result = _multi_dilation(tape, inputs[0], module)
         elif kind == "max_pool":
@@ -101,7 +101,7 @@ def _ghost(tape: Tape, x: Planes, ghost: Ghost) -> Planes:
     return layers.attended(tape, both, attention)
 
 
-def _shuffle_gated(tape: Tape, x: Planes, block: ShuffleGated) -> Planes:
+def _shuffle_gated(tape: Tape, x: Planes, block: ShuffleGated, gate_factor: float) -> Planes:
     y, half = tape.new(len(x), x.size), len(x) // 2
     first = _depthwise(tape, _ghost(tape, x[half:], block.ghost), block.depthwise1)
     second = _depthwise(tape, _pointwise(tape, first, block.pointwise), block.depthwise2)
@@ -111,7 +111,7 @@ def _shuffle_gated(tape: Tape, x: Planes, block: ShuffleGated) -> Planes:
     ):
         _weighted(tape, branch, weighting.reduce, weighting.expand, RELU, out=made[: len(branch)])
         made = made[len(branch) :]
-    layers.scaled(tape, x[:half], layers.gate_factors(tape, block.gate, half), out=y[::2])
+    layers.scaled(tape, x[:half], layers.gate_factors(tape, block.gate, half, gate_factor), out=y[::2])
     return y
 
 

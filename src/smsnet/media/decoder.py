@@ -45,7 +45,11 @@ class Decoder:
             stream.codec_context.thread_count = threads
             self._fps = frame_rate(location, container, stream)
             if fps is None and not self._live and states_no_rate(container, stream):
-                _log.warning("%s: it states no frame rate, so %g is assumed. Set fps if not.", self._name, self._fps)
+                _log.warning(
+                    "%s: it states no frame rate, so %g is assumed. If that is wrong, give --fps.",
+                    self._name,
+                    self._fps,
+                )
             self._origin: float | None = None
             self._fault: str | None = None
             self._number = -1

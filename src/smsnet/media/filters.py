@@ -8,6 +8,8 @@ from fractions import Fraction
 import av
 import av.filter
 
+_LEAST_SIDE = 8
+"""The deinterlacer fails on less."""
 Layout = tuple[int, int, str]
 TimedFrames = Iterator[tuple[int, float, av.VideoFrame]]
 """Each frame after its number and its time."""
@@ -44,7 +46,7 @@ def deinterlaced(frames: TimedFrames) -> TimedFrames:
         ready = []
         if chain and chain.layout != layout_of(frame):
             ready, chain = chain(None), None
-        if frame.interlaced_frame and not chain:
+        if frame.interlaced_frame and not chain and min(frame.width, frame.height) >= _LEAST_SIDE:
             chain = FilterChain(layout_of(frame), "bwdif=mode=send_frame:deint=interlaced:threads=1")
         for each in ready + (chain(frame) if chain else [frame]):
             yield *held.popleft(), each

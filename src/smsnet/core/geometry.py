@@ -62,13 +62,13 @@ def crop_transforms(boxes: np.ndarray, size: Size, margin: float = BOX_MARGIN) -
     return transforms
 
 
-def turned_crop(box: np.ndarray, angle: float, size: Size) -> np.ndarray:
+def turned_crop(box: np.ndarray, angle: float, size: Size, margin: float = BOX_MARGIN) -> np.ndarray:
     """A (2, 3) map from crop to picture in which a person who leans by `angle` stands upright."""
     cos, sin = math.cos(angle), math.sin(angle)
     # The ellipse within the box, turned: its corners are mostly empty, and turning them would shrink the person.
     width, height = (box[2:] - box[:2]).tolist()
     reach = np.array([math.hypot(width * cos, height * sin), math.hypot(width * sin, height * cos)]) / 2
-    upright = crop_transforms(np.concatenate([-reach, reach])[None], size)[0]
+    upright = crop_transforms(np.concatenate([-reach, reach])[None], size, margin)[0]
     turn = np.column_stack([[cos, sin], [-sin, cos], box_centre(box)])
     return np.column_stack([turn[:, :2] @ upright[:, :2], transform_points(upright[None, :, 2], turn)[0]])
 

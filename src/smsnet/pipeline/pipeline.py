@@ -7,7 +7,16 @@ import numpy as np
 
 from smsnet.backends import Backend, is_onnx, open_backend
 from smsnet.core.errors import InputError
-from smsnet.core.geometry import HALF_PIXEL, Size, box_sides, crop_transforms, transform_points, turned_crop, warp
+from smsnet.core.geometry import (
+    BOX_MARGIN,
+    HALF_PIXEL,
+    Size,
+    box_sides,
+    crop_transforms,
+    transform_points,
+    turned_crop,
+    warp,
+)
 from smsnet.core.heatmaps import joint_scores, pose_scores
 from smsnet.core.poses import Poses
 from smsnet.core.skeleton import COCO, FULL, Skeleton
@@ -129,9 +138,10 @@ class Pipeline:
 
     def _joints(self, rgb: np.ndarray, boxes: np.ndarray, angles: np.ndarray, size: Size) -> np.ndarray:
         """(N, K, 4): x and y in the picture, mass and presence."""
-        transforms = crop_transforms(boxes, size)
+        margin = BOX_MARGIN if size == self.backend.spec.input_size else self.config.small_crop_margin
+        transforms = crop_transforms(boxes, size, margin)
         for row in np.flatnonzero(angles):
-            transforms[row] = turned_crop(boxes[row], angles[row], size)
+            transforms[row] = turned_crop(boxes[row], angles[row], size, margin)
         crops = np.array([warp(rgb, each, size) for each in transforms])
         joints = self.backend.joints(crops, self.skeleton.mirror if self.config.flip else None)
         points = transform_points(joints[..., :2] * size[::-1], transforms) - HALF_PIXEL

@@ -43,7 +43,7 @@ def deinterlaced(frames: TimedFrames) -> TimedFrames:
     chain, held = None, deque[tuple[int, float]]()  # The filter looks one frame ahead.
     for number, seconds, frame in frames:
         held.append((number, seconds))
-        ready = []
+        ready: list[av.VideoFrame] = []
         if chain and chain.layout != layout_of(frame):
             ready, chain = chain(None), None
         if frame.interlaced_frame and not chain and min(frame.width, frame.height) >= _LEAST_SIDE:

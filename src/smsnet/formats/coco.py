@@ -2,6 +2,7 @@
 
 import math
 import re
+import reprlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -80,7 +81,9 @@ class CocoResults:
         arrays = [_finite([value], shape) for value in values]
         for row, (value, array) in enumerate(zip(values, arrays, strict=True), 1):
             if array is None:
-                found = f"has {len(value)} values" if isinstance(value, list) else f"is {value or 'missing'!s:.40}"
+                found = f"is {reprlib.repr(value)}" if value is not None else "is missing"
+                if isinstance(value, list) and len(value) not in (math.prod(shape), *shape[:1]):
+                    found = f"has {len(value)} values"
                 expected = f"{math.prod(shape)} finite numbers" if shape else "a finite number"
                 raise InputError(f"row {row}: {field} {found}, but must be {expected}")
         return np.concatenate(arrays)
@@ -102,7 +105,8 @@ class CocoResults:
         for image_id, places in by_image.items():
             poses, first = everyone[places], self.rows[places[0]]
             poses.ids = [self.rows[place].get("track_id", number) for number, place in enumerate(places, 1)]
-            yield Result(first.get("file_name"), poses, image_id, first.get("time"))
+            index = int(image_id) if isinstance(image_id, float) else image_id
+            yield Result(first.get("file_name"), poses, index, first.get("time"))
 
 
 def _finite(values: list[Any], shape: tuple[int, ...]) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """smsnet's own JSON and JSON Lines: a record for each photo or frame. The first record also holds the skeleton."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,8 @@ def read_records(records: Iterable[Any], skeleton: Skeleton | None) -> Iterator[
         )
         poses = Poses(keypoints, scores, boxes, confidence, skeleton, ids)
         index, time = (int(record["frame"]), float(record["time"])) if "frame" in record else (None, None)
+        if time is not None and not math.isfinite(time):
+            raise InputError(f"the time of frame {index} is {time}")
         yield Result(record["source"], poses, index, time, record.get("width"), record.get("height"))
 
 

@@ -72,6 +72,8 @@ def table_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that is not blank, with its line number."""
     rows, required = sheet_rows(path, _PICTURE), (*_PICTURE, *_PERSON, "version")
     header = [cell_text(name).strip() for name in next(rows)[1]]
+    if "source" not in header:  # Capitals have been put on the headings.
+        header = [name.lower() for name in header]
     if missing := [name for name in required if name not in header]:
         raise InputError(f"the first row must name the columns, but it has no {missing[0]!r}")
     if repeated := [name for name in header if name and header.count(name) > 1]:
@@ -79,7 +81,7 @@ def table_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     for line, cells in rows:
         if len(cells) < len(header) or "".join(cells[len(header) :]).strip():
             raise InputError(f"line {line} has {len(cells)} cells, not {len(header)}")
-        if cells[header.index("version")].strip() != "version":  # Files joined end to end repeat their header.
+        if cells[header.index("version")].strip().lower() != "version":  # Files joined end to end repeat their header.
             yield line, dict(zip(header, cells, strict=False))
 
 
@@ -95,7 +97,7 @@ def read_csv(path: Path, skeleton: Skeleton | None) -> Iterator[Result]:
             # A row of nobody has only its time to show the decimal mark.
             version, frame, time, *person = cell_numbers(cells, [cells[4], *cells[11::3]] if cells[4] else cells[2:3])
             check_version(version)
-            if math.isnan(frame) != math.isnan(time) or frame % 1 > 0 or person[0] % 1 > 0:
+            if math.isnan(frame) == math.isfinite(time) or frame % 1 > 0 or person[0] % 1 > 0:
                 raise InputError("a frame needs its number and its time, and frames and ids are whole numbers")
             index, seconds = (None, None) if math.isnan(frame) else (int(frame), time)
             people = pictures[cell_text(row["source"]), index, seconds]

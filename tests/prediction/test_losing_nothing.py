@@ -46,8 +46,6 @@ def on_frame(monkeypatch):
         monkeypatch.setattr(Tracker, "update", watched)
         return times
 
-    monkeypatch.setattr("smsnet.prediction.progress._LEAST_INTERVAL", 0)
-    monkeypatch.setattr("smsnet.prediction.progress._MOST_SHARE", np.inf)
     return watch
 
 
@@ -90,14 +88,14 @@ def test_a_stopped_clip_goes_on_and_a_finished_one_is_skipped(predict, clip, on_
     assert (status, (OUT / "b.jsonl").exists()) == (130, False)
     assert f"Partial results are in {OUT / 'b.partial'}" in messages
     with pytest.warns(UserWarning, match="partial result"):
-        assert len(read_results(OUT / "b.partial/b.jsonl")) == len(list(Video(OUT / "b.partial/b.pose.mp4"))) == 12
+        assert len(read_results(OUT / "b.partial/b.jsonl")) == len(list(Video(OUT / "b.partial/b.pose.mp4"))) == 13
     tracked = on_frame()
     assert predict("a.mp4", "b.mp4")[0] == 0
-    assert tracked == [time / 10 for time in range(12, 20)]
+    assert tracked == [time / 10 for time in range(13, 20)]
     assert (OUT / "b.jsonl").read_text().replace("b.mp4", "a.mp4") == (OUT / "a.jsonl").read_text()
 
 
-@pytest.mark.parametrize("damaged", [".results", ".tracker.npz", "clip.pose.mp4"])
+@pytest.mark.parametrize("damaged", [".results", ".tracker", "clip.pose.mp4"])
 def test_after_a_power_cut_what_is_damaged_is_done_again(predict, clip, on_frame, damaged):
     on_frame(1.2, ctrl_c)
     predict(clip)

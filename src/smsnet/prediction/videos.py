@@ -14,7 +14,7 @@ import numpy as np
 
 from smsnet.core.errors import InputError
 from smsnet.core.frames import Frame
-from smsnet.core.interrupts import uninterrupted
+from smsnet.core.interrupts import stop_requests
 from smsnet.estimator import PoseEstimator
 from smsnet.formats import openpose
 from smsnet.formats.angle_plot import plot_angles
@@ -122,16 +122,7 @@ class VideoJob:
             view, pictures = self._on_open(info, done), self._until_fault(video)
             if (first := next(pictures, None)) is None:
                 raise self._fault or InputError(f"{info.name}: it has no frame between --start and --end.")
-            subject = Subject([info.name], skeleton, info.fps, self._settings.most_people)
-            is_logged = self._resumable or any(each.at_end for each in self._formats)
-            files = ResultFiles(
-                {each: paths[each.video] for each in self._formats}, subject, log if is_logged else None
-            )
-            for result in log:
-                self._add(files, result, logged=True)
-            stack.callback(files.close)
-            if self._outputs.angles:
-                stack.callback(plot_angles, paths[FORMATS["csv"].video], paths[PLOT_ENDING])
+            files = self._open_files(stack, paths, info, log)
             recording = None
             if self._outputs.draw:
                 sound_from = None if info.live or isinstance(self._location, int) else self._location
@@ -145,13 +136,29 @@ class VideoJob:
                     checkpoints.discard()
                     raise InputError(f"{info.name}: it cannot be continued. Run the command again, to begin anew.")
                 painter.add(Frame(index, seconds, image, result.poses))
-            for index, seconds, image in pictures:
-                poses = tracker.update(image, seconds)
-                with uninterrupted():
+            for number, (index, seconds, image) in enumerate(pictures):
+                # A signal waits for the end of a frame, but not for the compiler, which the first may need.
+                first_poses = None if number else tracker.update(image, seconds)
+                with stop_requests() as stop:
+                    poses = tracker.update(image, seconds) if first_poses is None else first_poses
                     self._add(files, Result(info.name, poses, index, seconds, *image.shape[1::-1]))
                     painter.add(Frame(index, seconds, image, poses))
-                if self._resumable:
-                    checkpoints.save_if_due(tracker, self._tally.pictures)
+                    if self._resumable and (stop.is_set() or checkpoints.is_due()):
+                        checkpoints.save(tracker, self._tally.pictures)
+                if stop.is_set():
+                    raise KeyboardInterrupt
+
+    def _open_files(self, stack: ExitStack, paths: dict[str, Path], info: VideoInfo, log: ResultLog) -> ResultFiles:
+        """The data files, written anew from the `log`, so that nothing is left of a frame that a kill cut short."""
+        subject = Subject([info.name], log.skeleton, info.fps, self._settings.most_people)
+        is_logged = self._resumable or any(each.at_end for each in self._formats)
+        files = ResultFiles({each: paths[each.video] for each in self._formats}, subject, log if is_logged else None)
+        for result in log:
+            self._add(files, result, logged=True)
+        stack.callback(files.close)
+        if self._outputs.angles:
+            stack.callback(plot_angles, paths[FORMATS["csv"].video], paths[PLOT_ENDING])
+        return files
 
     def _restored_tracker(self, log: ResultLog, checkpoints: Checkpoints) -> tuple[Tracker, int]:
         """With the number of frames that it has seen, which the log then holds."""

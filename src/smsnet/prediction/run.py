@@ -11,7 +11,7 @@ import cv2
 from smsnet.core.errors import InputError, SmsnetError
 from smsnet.core.interrupts import stopping_gently
 from smsnet.estimator import MOST_DEFAULT_THREADS, PoseEstimator, usable_cores
-from smsnet.media.sources import CLIP_SUFFIXES, SourceFile, FoundSources
+from smsnet.media.sources import CLIP_SUFFIXES, FoundSources, SourceFile
 from smsnet.prediction.outputs import Outputs, Tally
 from smsnet.prediction.photos import PhotoBatch
 from smsnet.prediction.problems import SetupError, problem_with

@@ -192,3 +192,11 @@ def test_interlacing_may_start_and_change_size_within_a_clip(tmp_path):
     pictures = list(Video(tmp_path / "all.ts"))
     assert [each.number for each in pictures] == list(range(15))
     assert np.abs(pictures[7].image.astype(int) - moving_bar(2)).mean() < 4
+
+
+def test_drawing_on_a_frame_does_not_spoil_the_next(tmp_path):
+    for picture in Video(
+        write(tmp_path / "screen.mov", [quarters()] * 2 + [quarters()[::-1].copy()], "qtrle", "rgb24")
+    ):
+        assert picture.image.min() == COLOURS.min()
+        picture.image[:] = 0

@@ -64,6 +64,8 @@ class UprightConverter:
         if matrix == _YCGCO:
             centre = _YCGCO_TO_RGB @ (0, 128, 128)
             return cv2.transform(cv2.merge(list(pixels("yuv444p"))), np.column_stack([_YCGCO_TO_RGB, -centre]))
+        if frame.format.name == "rgb24":
+            return pixels("rgb24").copy()  # Unconverted, it is the memory that the decoder builds the next frame on.
         return to_eight_bits(pixels("rgb48le")) if frame.format.components[0].bits == 16 else pixels("rgb24")
 
     def _square_size(self, frame: av.VideoFrame) -> tuple[int, int]:

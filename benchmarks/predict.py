@@ -1,6 +1,6 @@
 """Time and peak memory of `smsnet predict`, start-up included. Linux only.
 
-python benchmarks/predict.py PHOTOS [--jobs photo folder large-photo 4k hour]
+python benchmarks/predict.py PHOTOS [--clips CLIP...] [--jobs photo folder clips large-photo 4k hour]
 """
 
 import argparse
@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -59,12 +59,17 @@ def make_clip(size: tuple[int, int], frames: int, path: Path) -> None:
         container.mux(stream.encode())
 
 
-def jobs(photos: Path) -> dict[str, list[Case]]:
+def jobs(photos: Path, clips: Sequence[Path] = ()) -> dict[str, list[Case]]:
     clip_4k, small_clip = partial(make_clip, (3840, 2160), 90), partial(make_clip, (320, 240))
     long_options = (*EVERY_OUTPUT, "--model", "tiny")
     return {
         "photo": [Case("one photo, 512x512", "photo.jpg", partial(shutil.copy, EXAMPLE_PHOTO))],
         "folder": [Case(f"{n:,} photos", f"{n}-photos", partial(make_folder, photos, n)) for n in (100, 1000)],
+        "clips": [
+            Case(" ".join([clip.name, *options]), clip.name, partial(shutil.copy, clip), options=options)
+            for clip in clips
+            for options in ((), ("--no-draw",))
+        ],
         "large-photo": [Case("one photo, 48 megapixels", "large.jpg", partial(make_photo, (8000, 6000)))],
         "4k": [
             Case("4K clip, 90 frames", "4k.mp4", clip_4k),
@@ -94,7 +99,9 @@ def measure(source: Path, options: tuple[str, ...], cores: int) -> tuple[float, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder of JPEG photos, repeated to make up the numbers")
-    parser.add_argument("--jobs", nargs="+", choices=jobs(Path()), default=["photo", "folder", "large-photo", "4k"])
+    parser.add_argument("--clips", nargs="+", type=Path, default=[], help="real clips of people moving")
+    parser.add_argument("--jobs", nargs="+", choices=jobs(Path()), default=[*jobs(Path())][:-1])
+    parser.add_argument("--cores", nargs="+", type=int, help="in place of each job's own numbers of cores")
     parser.add_argument("--inputs", type=Path, help="a folder in which to keep the made inputs for another run")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -102,12 +109,12 @@ def main() -> None:
         inputs.mkdir(exist_ok=True)
         measure(EXAMPLE_PHOTO, (), 1)  # The first run compiles.
         print("| Input | Cores | Seconds | Processor seconds | Peak MB |\n|---|---|---|---|---|")
-        for case in (case for job in arguments.jobs for case in jobs(arguments.photos)[job]):
+        for case in (case for job in arguments.jobs for case in jobs(arguments.photos, arguments.clips)[job]):
             if not (inputs / case.name).exists():
                 # Made elsewhere, because a child's peak memory starts from its parent's.
                 with ProcessPoolExecutor(1) as maker:
                     maker.submit(case.make, inputs / case.name).result()
-            for cores in case.cores:
+            for cores in arguments.cores or case.cores:
                 seconds, processor, megabytes = measure(inputs / case.name, case.options, cores)
                 print(f"| {case.title} | {cores} | {seconds:.2f} | {processor:.2f} | {megabytes:.0f} |", flush=True)
 

@@ -11,14 +11,14 @@ import pytest
 from smsnet.core.errors import InputError
 from smsnet.core.interrupts import stop_requests, stopping_gently, uninterrupted
 from smsnet.core.threads import map_in_order
-from smsnet.formats import claims
+from smsnet.formats import drafts
 from smsnet.formats.claims import WriteError, claim, claim_free, replacing
-from smsnet.formats.ledger import LEDGER_NAME, Ledger
+from smsnet.formats.ledger import DRAFT_MARK, LEDGER_NAME, Ledger
 
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
-    monkeypatch.setattr(claims, "_LOCK_PATIENCE", 0.02)
+    monkeypatch.setattr(drafts, "_LOCK_PATIENCE", 0.02)
 
 
 def names_in(folder):
@@ -129,6 +129,21 @@ def test_a_draft_is_found_again_by_its_own_job_unless_it_was_edited(tmp_path):
     (tmp_path / "a.partial/a.txt").write_text("mine")
     assert run("2").stem == "a-2"
     assert (tmp_path / "a.partial/a.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_draft_that_a_kill_left_is_the_users_if_they_change_it_later(tmp_path, monkeypatch, edited):
+    monkeypatch.setattr(drafts, "_PULSE", 0.01)
+    with claim_free(tmp_path / "running", ["a"], [".txt"], "a.mp4", job="1", resumable=True) as held:
+        os.utime(mark := held.draft_folder / DRAFT_MARK, (0, 0))  # It began long ago.
+        held.drafts[0].write_text("half")
+        while not mark.stat().st_mtime:
+            time.sleep(0.01)
+        shutil.copytree(tmp_path / "running", tmp_path / "killed")
+    if edited:
+        os.utime(tmp_path / "killed/a.partial/a.txt", (time.time() + 60,) * 2)
+    with claim_free(tmp_path / "killed", ["a"], [".txt"], "a.mp4", job="1", resumable=True) as held:
+        assert (held.stem, held.resumed) == (("a-2", False) if edited else ("a", True))
 
 
 def test_done_needs_the_same_job_and_every_file(tmp_path):

@@ -198,6 +198,7 @@ def test_image_ids(names, ids):
     [
         ("jsonl", '"version":1', '"version":2', "Upgrade"),
         ("jsonl", '"people"', '"folk"', "line 1: 'people' is missing"),
+        ("jsonl", '"time":0.0', '"time":NaN', "time of frame 0"),
         ("json", "\n]", "", "Expecting"),
         ("csv", "source", "file", "no 'source'"),
         ("csv", "160.0", "far", "line 2"),

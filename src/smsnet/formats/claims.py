@@ -23,11 +23,8 @@ With a `job`, a `fingerprint` of all that decides the result, `done` tells that 
 import errno
 import hashlib
 import itertools
-import json
 import os
-import shutil
 import stat
-import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -37,22 +34,16 @@ from typing import Self
 
 from smsnet.core.errors import InputError, SmsnetError
 from smsnet.core.interrupts import uninterrupted
-from smsnet.formats.ledger import DRAFT_MARK, LEDGER_NAME, Ledger, stamp_of
-from smsnet.formats.locks import remove_locked, try_lock
+from smsnet.formats.drafts import Draft, InTheWayError
+from smsnet.formats.ledger import LEDGER_NAME, Ledger, stamp_of
 
 _LONGEST_STEM = 180
 """In bytes. File systems allow 255, and endings and numbers need the rest."""
-_LOCK_PATIENCE = 2.0
-"""Seconds to wait for another run. It holds a photo's names for milliseconds, and a clip's for far longer than this."""
 _INCOMPLETE = "incomplete"
 
 
 class WriteError(SmsnetError):
     """The place for results cannot be written."""
-
-
-class InTheWayError(InputError):
-    """A name holds the user's work, or another source's results."""
 
 
 class Claim:
@@ -79,21 +70,20 @@ class Claim:
         self.draft_folder = self.folder / f"{'' if resumable else '.'}{_shortened(stem, 240)}.partial"
         self.paths = [self.folder / name for name in names]
         self._ledger, self._owner, self._job, self._ours = ledger, owner, job, ours
-        self._lock()
+        self._draft = Draft(self.draft_folder, self.paths[0], owner, job)
         self._keep = True
         try:
             ledger.refresh()
-            self._take_over_draft()
-            self._keep = self.resumed = self.resumed and resumable
+            self._keep = self.resumed = self._draft.take_over() and resumable
             self.done = bool(job) and all(ledger.is_current(name, owner, job) for name in names)
             if not self.done:
                 self._check(names)
             if not self.resumed:
                 self.clear()
-            self._write_mark()
+            self._draft.begin()
             self.drafts = [self.draft(name) for name in names]
         except BaseException:
-            self._mark.close() if self._keep else self._remove_draft()
+            self._draft.end(keep=self._keep)
             raise
         self._keep = resumable and not self.done
 
@@ -137,19 +127,14 @@ class Claim:
 
     def clear(self) -> None:
         """Empties the draft folder."""
-        for path in self.draft_folder.iterdir():
-            if path.name != DRAFT_MARK:
-                remove(path)
+        self._draft.clear()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        with uninterrupted(), suppress(OSError), self._mark:
-            if self._keep and len(list(self.draft_folder.iterdir())) > 1:
-                self._write_mark(stamp_of(self.draft_folder).digest)
-            else:
-                self._remove_draft()
+        with uninterrupted(), suppress(OSError):
+            self._draft.end(keep=self._keep)
         if isinstance(error, OSError) and is_write_failure(error, self.folder):
             raise _cannot_write(self.folder, error) from None
 
@@ -170,51 +155,6 @@ class Claim:
         if (path.is_file() and not path.stat().st_size) or self._ledger.is_untouched(name, self._owner):
             return True
         return self._ours is not None and not self._ledger.knows(name) and self._ours(path)
-
-    def _lock(self) -> None:
-        mark, deadline = self.draft_folder / DRAFT_MARK, time.monotonic() + _LOCK_PATIENCE
-        while True:
-            with suppress(FileExistsError):
-                self.draft_folder.mkdir()
-            with suppress(FileNotFoundError):
-                held = [path.name for path in self.draft_folder.iterdir()] if not self.draft_folder.is_file() else [""]
-                if held and DRAFT_MARK not in held:
-                    raise InTheWayError(f"{self.draft_folder} is in the way. Move it, or choose another name.")
-            if file := try_lock(mark):
-                self._mark = file
-                return
-            if time.monotonic() > deadline:
-                same = self._read_mark().get("owner", self._owner) == self._owner
-                raise (InputError if same else InTheWayError)(
-                    f"{self.paths[0]} is being written by a run that is still going. Wait, or choose another name."
-                )
-            time.sleep(0.01)
-
-    def _take_over_draft(self) -> None:
-        """A draft that was left in sight is the user's once they have changed it."""
-        left = self._read_mark()
-        self.resumed = bool(self._job) and (left.get("owner"), left.get("job")) == (self._owner, self._job)
-        if not left or self.draft_folder.name.startswith("."):
-            return
-        edited = left.get("digest") and left["digest"] != stamp_of(self.draft_folder).digest
-        if edited or left.get("owner") != self._owner:
-            raise InTheWayError(f"{self.draft_folder} holds other work, or changes of yours. Move it or delete it.")
-
-    def _read_mark(self) -> dict[str, str | None]:
-        with suppress(OSError, ValueError):
-            return dict(json.loads((self.draft_folder / DRAFT_MARK).read_bytes()))
-        return {}
-
-    def _write_mark(self, digest: str | None = None) -> None:
-        self._mark.truncate(0)
-        self._mark.write(json.dumps({"owner": self._owner, "job": self._job, "digest": digest}).encode())
-
-    def _remove_draft(self) -> None:
-        self._mark.truncate(0)  # So that a draft half removed is never resumed.
-        self.clear()
-        remove_locked(self._mark, self.draft_folder / DRAFT_MARK)
-        with suppress(OSError):  # Another run may have moved in already.
-            self.draft_folder.rmdir()
 
 
 def claim(
@@ -311,10 +251,6 @@ def identity_of(source: Path) -> str:
 def stems_for(source: Path) -> list[str]:
     """The name that results take after a file, and the one for when that is taken: a, and a-png."""
     return [source.stem, f"{source.stem}-{source.suffix[1:]}"] if source.suffix else [source.name]
-
-
-def remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
 
 
 def _state_of(path: Path) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from smsnet.core.errors import InputError
 from smsnet.core.poses import Poses
 from smsnet.core.skeleton import Skeleton
 from smsnet.formats.growing import GrowingFile, GrowingList, json_bytes, write_whole

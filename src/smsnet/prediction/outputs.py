@@ -6,7 +6,8 @@ from pathlib import Path
 
 from smsnet.core.errors import InputError
 from smsnet.formats.catalog import FORMATS, ResultFormat
-from smsnet.formats.claims import check_writable, remove
+from smsnet.formats.claims import check_writable
+from smsnet.formats.drafts import remove
 from smsnet.formats.results import Result, Subject
 from smsnet.prediction.progress import ResultLog
 

@@ -44,7 +44,7 @@ def test_the_example_gives_what_python_gives_without_the_heavy_libraries(tmp_pat
     assert 0.005 < (np.abs(drawing - photo).max(-1) > 60).mean() < 0.1
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "cv2" in imported
-    assert not imported & {"av", "matplotlib", "rich", "torch"}
+    assert not imported & {"av", "matplotlib", "rich", "scipy.linalg._misc", "torch"}
 
 
 def test_broken_files_are_named_and_the_rest_are_done(run_smsnet, tmp_path):

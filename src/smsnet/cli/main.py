@@ -27,10 +27,20 @@ for name in COMMANDS:
     app.command(name)(import_module(f"smsnet.cli.{name}").command)
 
 
+class _NoBlasForNumba:
+    """Numba imports SciPy's linear algebra only to learn whether it is there. No kernel uses it, and it takes 0.2 s."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        asker = getattr(sys.modules.get("numba.np.arraymath"), "__spec__", None)
+        if name == "scipy.linalg" and getattr(asker, "_initializing", False):
+            raise ImportError(name)
+
+
 def main() -> None:
     # Both shorten start-up: NumPy's idle matrix threads spin, and the collector keeps walking the imported modules.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)
+    sys.meta_path.insert(0, _NoBlasForNumba())  # type: ignore[arg-type]
     for stream in (sys.stdout, sys.stderr):
         # Redirected output on Windows has a code page that lacks most of the letters of users' names.
         if isinstance(stream, io.TextIOWrapper):
@@ -43,3 +53,5 @@ def main() -> None:
     except (SmsnetError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Python would spend 0.3 s on taking Numba's objects apart.

@@ -88,9 +88,9 @@ def read_npz(path: Path, skeleton: Skeleton | None) -> Iterator[Result]:
             arrays[name][row, here] for name in ("keypoints", "scores", "boxes", "confidence")
         )
         poses = Poses(keypoints, scores, boxes, confidence, skeleton, ids[here])[np.argsort(ids[here])]
-        when = (None, None) if math.isnan(time) else (int(arrays["frames"][row]), time)
+        index, seconds = (None, None) if math.isnan(time) else (int(arrays["frames"][row]), time)
         height, width = (int(side) or None for side in arrays["sizes"][row])
-        yield Result(str(sources[row]) or None, poses, *when, width, height)
+        yield Result(str(sources[row]) or None, poses, index, seconds, width, height)
 
 
 class _People:

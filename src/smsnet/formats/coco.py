@@ -78,14 +78,15 @@ class CocoResults:
         values = [row.get(field, default) for row in self.rows]
         if (array := _finite(values, shape)) is not None:
             return array
-        arrays = [_finite([value], shape) for value in values]
-        for row, (value, array) in enumerate(zip(values, arrays, strict=True), 1):
-            if array is None:
+        arrays = []
+        for row, value in enumerate(values, 1):
+            if (array := _finite([value], shape)) is None:
                 found = f"is {reprlib.repr(value)}" if value is not None else "is missing"
                 if isinstance(value, list) and len(value) not in (math.prod(shape), *shape[:1]):
                     found = f"has {len(value)} values"
                 expected = f"{math.prod(shape)} finite numbers" if shape else "a finite number"
                 raise InputError(f"row {row}: {field} {found}, but must be {expected}")
+            arrays.append(array)
         return np.concatenate(arrays)
 
     def skeleton(self) -> Skeleton | None:
@@ -104,7 +105,7 @@ class CocoResults:
             by_image[row["image_id"]].append(place)
         for image_id, places in by_image.items():
             poses, first = everyone[places], self.rows[places[0]]
-            poses.ids = [self.rows[place].get("track_id", number) for number, place in enumerate(places, 1)]
+            poses.ids = np.array([self.rows[place].get("track_id", number) for number, place in enumerate(places, 1)])
             index = int(image_id) if isinstance(image_id, float) else image_id
             yield Result(first.get("file_name"), poses, index, first.get("time"))
 

@@ -39,7 +39,7 @@ def write_deeplabcut(path: Path, subject: Subject, results: Iterable[Result]) ->
 def _as_first(result: Result) -> Result:
     """The one animal is the same animal, even if the tracker lost it and gave it a new id."""
     poses = result.poses[:1]
-    poses.ids = [1] * len(poses)
+    poses.ids = np.ones(len(poses))
     return Result(result.source, poses, result.index, result.time)
 
 

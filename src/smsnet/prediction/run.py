@@ -76,6 +76,9 @@ class Run:
         from smsnet.media.live_view import LiveView
         from smsnet.prediction.videos import VideoJob
 
+        path, opened = source.path if isinstance(source, SourceFile) else None, False
+        title = f"camera {source}" if isinstance(source, int) else public_name(path or str(source))
+
         def on_open(info: "VideoInfo", frames_done: int) -> LiveView | None:
             nonlocal opened
             opened = True
@@ -88,8 +91,6 @@ class Run:
             tally.on_picture = stack.enter_context(self.progress(title, self._frames_in(info)))
             return view
 
-        path, opened = source.path if isinstance(source, SourceFile) else None, False
-        title = f"camera {source}" if isinstance(source, int) else public_name(path or str(source))
         cv2.setNumThreads(1)
         try:
             with self._tallied(title, "frame") as tally, ExitStack() as stack:

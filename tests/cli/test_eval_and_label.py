@@ -1,13 +1,36 @@
 import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from smsnet.core.errors import InputError
-from smsnet.datasets import read_dataset
-from smsnet.datasets.model_labels import PosedPhoto, check_replaceable, write_labels
-from smsnet.evaluation.result_files import check_results_path
+from smsnet.cli.main import main
+from smsnet.datasets import labelling, read_dataset
+from smsnet.datasets.model_labels import photo_labels, write_labels
+from smsnet.estimator import PoseEstimator
+
+RELEASED = Path(__file__).parents[1] / "data/released/labels"
+
+
+@pytest.fixture
+def run_smsnet(tmp_path, monkeypatch, capsys):
+    """The program's own entry, in this process: starting one costs more than most of these tests."""
+
+    def run(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["smsnet", *map(str, arguments), "--threads", "1"])
+        with pytest.raises(SystemExit) as end:
+            main()
+        output = capsys.readouterr()
+        return SimpleNamespace(returncode=end.value.code, stdout=output.out, stderr=output.err)
+
+    return run
 
 
 @pytest.fixture
@@ -15,10 +38,35 @@ def labels(tmp_path, astronaut, estimator):
     """The model's own labels for one photo, in a folder apart from it."""
     photo = tmp_path / "photos" / "<b>é.png"
     photo.parent.mkdir()
-    Image.fromarray(astronaut).save(photo)
+    Image.fromarray(astronaut).save(photo, compress_level=0)
     path = tmp_path / "work" / "labels.json"
-    write_labels(path, [PosedPhoto(photo, (512, 512), estimator(astronaut))], estimator.skeleton, "large")
+    path.parent.mkdir()
+    photos = {photo: photo_labels("", (512, 512), estimator(astronaut)[:1])}
+    write_labels(path, photos, estimator.skeleton, "large", path.parent)
     return path
+
+
+@pytest.fixture
+def photos(tmp_path, astronaut):
+    (tmp_path / "photos").mkdir()
+    for number in range(6):
+        Image.fromarray(astronaut[::2, 8 * number :: 2]).save(tmp_path / f"photos/{number}.jpg")
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The names of the photos that `label` decodes. At one named in `stop`, Ctrl-C is pressed."""
+    log, read_photo = SimpleNamespace(names=[], stop=None), labelling.read_photo
+
+    def read(path):
+        if path.name == log.stop:
+            raise KeyboardInterrupt
+        log.names.append(path.name)
+        return read_photo(path)
+
+    monkeypatch.setattr(labelling, "read_photo", read)
+    return log
 
 
 def test_label_names_a_broken_photo_and_labels_the_rest(run_smsnet, tmp_path, astronaut, estimator):
@@ -43,18 +91,95 @@ def test_label_names_a_broken_photo_and_labels_the_rest(run_smsnet, tmp_path, as
 
 
 def test_corrected_labels_are_never_replaced(run_smsnet, labels):
-    check_replaceable(labels)
+    assert run_smsnet("label", "photos", "--out", labels).returncode == 0
     corrected = labels.read_text().replace('"iscrowd":0', '"iscrowd":1')
     labels.write_text(corrected)
     result = run_smsnet("label", "photos", "--out", labels)
     assert result.returncode == 1
-    assert "may hold your corrections" in result.stderr
+    assert "may hold your work" in result.stderr
     assert labels.read_text() == corrected
 
 
-def test_results_never_replace_labels(labels):
-    with pytest.raises(InputError, match="is not a results file"):
-        check_results_path(labels, read_dataset(labels).train, paired=True)
+@pytest.mark.parametrize("option", ["--out", "--cvat"])
+def test_a_place_that_cannot_be_written_is_refused_before_any_photo(run_smsnet, photos, reads, option):
+    (photos.parent / "file").write_text("x")
+    result = run_smsnet("label", "photos", "--out", "labels.json", option, "file/labels.json")
+    assert (result.returncode, reads.names) == (1, [])
+    assert "a folder is needed there" in result.stderr
+
+
+def test_ctrl_c_keeps_what_was_labelled_and_the_same_command_goes_on(run_smsnet, photos, reads, tmp_path):
+    command, reads.stop = ("label", "photos", "-m", "tiny", "--out", "labels.json"), "4.jpg"
+    assert run_smsnet(*command).returncode == 130
+    assert not (tmp_path / "labels.json").exists()
+    partial = read_dataset(tmp_path / "labels.json.partial/labels.json").train
+    assert (len(partial), partial.missing) == (4, ())
+    assert "did not finish" in partial.notes[0]
+
+    reads.stop, reads.names = None, []
+    Image.open(photos / "0.jpg").crop((0, 0, 200, 250)).save(photos / "0.jpg")
+    assert run_smsnet(*command).returncode == 0
+    assert reads.names == ["0.jpg", "4.jpg", "5.jpg"]
+    finished = (tmp_path / "labels.json").read_bytes()
+    assert run_smsnet(*command).returncode == 0
+    assert (len(reads.names), (tmp_path / "labels.json").read_bytes()) == (3, finished)
+
+    reads.stop = "2.jpg"
+    assert run_smsnet(*command, "--flip").returncode == 130
+    assert (len(reads.names), (tmp_path / "labels.json").read_bytes()) == (5, finished)
+
+    (photos / "1.jpg").write_text("damaged since")
+    assert "has photos that this run lacks" in run_smsnet(*command).stderr
+    assert (tmp_path / "labels.json").read_bytes() == finished
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks, to pay for starting once")
+def test_label_killed_at_random_moments_ends_with_the_files_of_an_unbroken_run(photos, tmp_path):
+    driver = Path(__file__).with_name("killed_labels.py")
+    result = subprocess.run([sys.executable, driver], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert (result.returncode, "Traceback" in result.stderr) == (0, False), result.stderr
+    assert "labelled by an earlier run" in result.stderr
+
+    def files(folder):
+        return {path.name: path.read_bytes() if path.name[0] != "." else None for path in folder.iterdir()}
+
+    rounds = list(tmp_path.glob("killed*"))
+    assert len(rounds) == 4
+    assert all(files(folder) == files(tmp_path / "unbroken") for folder in rounds)
+
+
+def test_labels_of_the_released_version_open_and_may_be_replaced(run_smsnet, photos, tmp_path):
+    path = Path(shutil.copy(RELEASED / "labels.json", tmp_path))
+    result = run_smsnet("eval", path, "--predictions", RELEASED / "results.json", "--json")
+    now, then = json.loads(result.stdout), json.loads((RELEASED / "evaluation.json").read_text())
+    for joint, figures in then.pop("by_joint").items():
+        assert {name: now["by_joint"][joint][name] for name in figures} == pytest.approx(figures)
+    assert now["by_score"] == [pytest.approx(band) for band in then.pop("by_score")]
+    del then["data"], then["predictions"]
+    assert {name: now[name] for name in then} == {name: pytest.approx(value) for name, value in then.items()}
+    assert run_smsnet("label", photos / "0.jpg", "--out", path).returncode == 0
+
+
+@pytest.mark.parametrize(("option", "name"), [("--results", "results.json"), ("--report", "report.html")])
+def test_eval_replaces_its_own_file_but_not_once_it_is_edited(run_smsnet, labels, tmp_path, monkeypatch, option, name):
+    monkeypatch.setattr("smsnet.evaluation.report.plots", lambda evaluation: {})
+    assert [run_smsnet("eval", labels, option, name).returncode for _ in range(2)] == [0, 0]
+    edited = (tmp_path / name).read_bytes() + b" "
+    (tmp_path / name).write_bytes(edited)
+    monkeypatch.delattr(PoseEstimator, "__call__")
+    assert "may hold your work" in run_smsnet("eval", labels, option, name).stderr
+    assert (tmp_path / name).read_bytes() == edited
+
+
+def test_labels_with_feet_get_the_full_skeleton_and_subjects_the_detector(run_smsnet, labels):
+    document = json.loads(labels.read_text())
+    document["annotations"][0]["foot_kpts"] = [100, 500, 2] * 6
+    del document["annotations"][0]["keypoint_scores"]
+    labels.write_text(json.dumps(document))
+    figures = json.loads(run_smsnet("eval", labels, "--subjects", 1, "--fast", "--json").stdout)
+    assert (figures["skeleton"], figures["boxes"], figures["fast"]) == ("full", "detect", True)
+    assert figures["unscored_joints"] == ["left_small_toe", "right_small_toe"]
+    assert list(figures["feet"]) == ["heels", "big_toes", "both", "ankles"]
 
 
 def test_a_model_agrees_with_its_own_labels_and_the_report_shows_it(run_smsnet, labels, tmp_path):

@@ -11,7 +11,7 @@ from smsnet.core.skeleton import COCO, MPII, Skeleton
 from smsnet.datasets import read_for_evaluation
 from smsnet.evaluation import box_ap, score
 from smsnet.evaluation.result_files import read_predictions
-from smsnet.evaluation.summary import score_bands
+from smsnet.evaluation.breakdowns import score_bands
 
 
 @pytest.fixture

@@ -20,6 +20,9 @@ SkeletonOption = Annotated[
     SkeletonName | None,
     typer.Option(help="coco (17 joints, the default), full (also feet, head top and neck) or mpii."),
 ]
+SubjectsOption = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="How many people or animals are in view, if that is known.")
+]
 FastOption = Annotated[bool, typer.Option("--fast", help="Small crops for everyone: half the time, and less exact.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="Cores to use; by default all, up to eight.")]
 DeviceOption = Annotated[str | None, typer.Option(help="A PyTorch device, such as cuda or mps.")]

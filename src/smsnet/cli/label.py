@@ -1,7 +1,8 @@
 """`smsnet label`: a model's poses as COCO labels."""
 
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +14,7 @@ from smsnet.cli.common import (
     FastOption,
     ModelOption,
     SkeletonOption,
+    SubjectsOption,
     progress_bar,
     say,
 )
@@ -27,6 +29,7 @@ def command(
     flip: Annotated[bool, typer.Option("--flip", help="Average each crop with its mirror image.")] = False,
     detector: DetectorOption = None,
     threshold: Annotated[float | None, typer.Option(min=0, max=1, help="The least score of a detected box.")] = None,
+    subjects: SubjectsOption = None,
     skeleton: SkeletonOption = None,
     fast: FastOption = False,
     exact: ExactOption = False,
@@ -37,59 +40,51 @@ def command(
     """Write model-labelled COCO keypoints, to correct in a labelling tool or to train on."""
     import json
 
-    from smsnet.datasets.model_labels import PosedPhoto, check_replaceable, cvat_labels, write_labels
+    from smsnet.datasets.labelling import labelling
+    from smsnet.datasets.model_labels import cvat_labels
     from smsnet.datasets.reading import counted
-    from smsnet.estimator import PoseEstimator, usable_cores
-    from smsnet.evaluation.running import in_parallel
-    from smsnet.media.photos import read_photo
+    from smsnet.estimator import usable_cores
+    from smsnet.formats.claims import check_writable, claim
     from smsnet.media.sources import find_sources
 
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file's name, such as {out / 'labels.json'}.")
-    check_replaceable(out)
-    if cvat and (cvat.exists() or cvat.resolve() == out.resolve()):
-        raise InputError(f"{cvat} is taken. Give --cvat the name of a new file.")
+    if cvat and cvat.resolve() == out.resolve():
+        raise InputError(f"{cvat} is taken by the labels. Give --cvat another name.")
+    check_writable(out.parent)
     sources = find_sources(photos)
-    problems = sources.problems
     if others := len(sources.clips) + len(sources.live):
         say(f"Only photos are labelled: {counted(others, 'clip or camera', 'clips or cameras')} passed over.")
     if not sources.photos:
-        raise InputError("\n".join(problems) or "No photos were given. Name photos, or folders that hold some.")
-    estimator = PoseEstimator(
-        model,
-        1,
-        skeleton=skeleton,
-        fast=fast,
-        detector=detector,
-        threshold=threshold,
-        flip=flip,
-        exact=exact,
-        backend=backend,
-        device=device,
+        raise InputError("\n".join(sources.problems) or "No photos were given. Name photos, or folders that hold some.")
+    options: dict[str, Any] = dict(
+        model=model, skeleton=skeleton, detector=detector, threshold=threshold, subjects=subjects
     )
-    out.parent.mkdir(parents=True, exist_ok=True)
-
-    def label(path: Path) -> PosedPhoto | None:
+    options |= dict(flip=flip, fast=fast, exact=exact, backend=backend, device=device)
+    with (
+        claim(cvat.parent, [cvat.name], "CVAT skeleton") if cvat else nullcontext() as template,
+        labelling(out, options) as run,
+    ):
         try:
-            rgb = read_photo(path)
-        except InputError as error:
-            problems.append(str(error))
-            return None
-        return PosedPhoto(path, (rgb.shape[0], rgb.shape[1]), estimator(rgb))
-
-    paths = [photo.path for photo in sources.photos]
-    with progress_bar() as bar:
-        task = bar.add_task("Photos", total=len(paths))
-        done = list(filter(None, in_parallel(label, paths, threads or usable_cores(), lambda: bar.advance(task))))
-    for problem in problems:
-        say(f"Error: {problem}")
-    if done:
-        write_labels(out, done, estimator.skeleton, Path(model).name)
-        people = counted(sum(len(photo.poses) for photo in done), "person", "people")
-        say(f"Wrote {out}: {people} in {counted(len(done), 'photo')}, model-labelled.")
-    if done and cvat:
-        cvat.parent.mkdir(parents=True, exist_ok=True)
-        cvat.write_text(json.dumps(cvat_labels(estimator.skeleton, done), indent=1))
-        say(f"Wrote {cvat}: paste it into the Raw label editor of a new CVAT task.")
+            with progress_bar() as bar:
+                task = bar.add_task("Photos", total=len(sources.photos))
+                run.run([photo.path for photo in sources.photos], threads or usable_cores(), lambda: bar.advance(task))
+        except KeyboardInterrupt:
+            if run.photos:
+                say(f"Stopped, with {counted(len(run.photos), 'photo')} in {run.draft}. The same command goes on.")
+            raise
+        problems = sources.problems + run.problems
+        for problem in problems:
+            say(f"Error: {problem}")
+        if not run.photos:
+            raise typer.Exit(1)
+        if not run.publish(complete=not problems):
+            raise InputError(f"{out} has photos that this run lacks, so it is kept. This run's are in {run.draft}.")
+        people = counted(sum(len(photo.people) for photo in run.photos.values()), "person", "people")
+        earlier = f" ({run.reused:,} labelled by an earlier run)" if run.reused else ""
+        say(f"Wrote {out}: {people} in {counted(len(run.photos), 'photo')}{earlier}, model-labelled.")
+        if template:
+            template.drafts[0].write_text(json.dumps(cvat_labels(run.estimator.skeleton, run.photos), indent=1))
+            say(f"Wrote {template.publish()[0]}: paste it into the Raw label editor of a new CVAT task.")
     if problems:
         raise typer.Exit(1)

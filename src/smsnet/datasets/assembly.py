@@ -11,10 +11,14 @@ from smsnet.core.geometry import Size, box_areas
 from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.core.skeleton import Skeleton
 from smsnet.datasets.reading import RecordName, counted, listed, refuse
-from smsnet.datasets.records import AREA_OF_BOX, HIDDEN, UNLABELLED, VISIBLE, Dataset, LabelledPhoto
+from smsnet.datasets.records import AREA_OF_BOX, HIDDEN, NOT_IN_SET, UNLABELLED, VISIBLE, Dataset, LabelledPhoto
 
 BOX_AROUND_JOINTS = 1.2
 SMALLEST_REBUILT_SIDE = 16
+TIGHT_PIXELS = 1.5
+"""Tools round the joints or the box, and some add a pixel."""
+TIGHT_SHARE = 0.02
+"""Fewer tight boxes than this were drawn so by chance."""
 
 
 @dataclass(slots=True)
@@ -34,6 +38,7 @@ class People:
     Attributes:
         photo: (N,) indices of photo entries.
         joints: (N, K, 3) x, y and the visibility flag, or a model's score in its place.
+        unknown: (N, K) joints that nobody tried to label on this person, and so may well be in view.
     """
 
     photo: np.ndarray
@@ -44,6 +49,7 @@ class People:
     crowd: np.ndarray | None = None
     scores: np.ndarray | None = None
     head_sizes: np.ndarray | None = None
+    unknown: np.ndarray | None = None
 
 
 def assemble(
@@ -56,7 +62,10 @@ def assemble(
     need_photos: bool = True,
 ) -> Dataset:
     notes = list(notes)
+    unknown = np.zeros(people.joints.shape[:2], bool) if people.unknown is None else people.unknown
+    people.joints[unknown] = 0
     visibility, scores = _visibility(people)
+    visibility[unknown] = NOT_IN_SET
     labelled = visibility > UNLABELLED
     keypoints = np.where(labelled[..., None], people.joints[..., :2], 0)
     sizes = np.array([entry.size or (np.inf, np.inf) for entry in entries]).reshape(-1, 2)[people.photo, ::-1]
@@ -69,6 +78,12 @@ def assemble(
         lambda _: "its box has a negative or endless width or height. Draw the box again.",
     )
     empty = ~(box_areas(boxes) > 0)
+    areas = np.full(len(boxes), np.nan) if people.areas is None else people.areas
+    if (tight := _only_extents(boxes, keypoints, labelled) & ~empty).any():
+        # An area that is the extent's is no more the body's than the box is.
+        areas = np.where(tight & (areas >= 0.9 * box_areas(boxes)), np.nan, areas)
+        boxes[tight] = boxes_around(keypoints[tight], labelled[tight])
+        notes.append(f"{source}: {counted(tight.sum(), 'box', 'boxes')} widened, being just the joints' extent.")
     if (rebuilt := empty & posed).any():
         boxes[rebuilt] = boxes_around(keypoints[rebuilt], labelled[rebuilt])
         notes.append(f"{source}: {counted(rebuilt.sum(), 'empty box', 'empty boxes')} rebuilt from the joints.")
@@ -79,7 +94,6 @@ def assemble(
         people.name,
         lambda row: f"its box lies outside the {_size_text(sizes[row])}photo. Correct or delete the record.",
     )
-    areas = np.full(len(boxes), np.nan) if people.areas is None else people.areas
     areas = np.where((areas > 0) & np.isfinite(areas), areas, AREA_OF_BOX * box_areas(boxes))
     crowd = np.zeros(len(boxes), bool) if people.crowd is None else people.crowd
 
@@ -116,11 +130,22 @@ def assemble(
 
 def boxes_around(keypoints: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """(N, 4) boxes for people known only by their joints, of whom each has at least one."""
-    low = np.where(labelled[..., None], keypoints, np.inf).min(1)
-    high = np.where(labelled[..., None], keypoints, -np.inf).max(1)
+    low, high = extents(keypoints, labelled)
     sides = (high - low) * BOX_AROUND_JOINTS
     sides = np.maximum(sides, np.maximum(sides.max(1, keepdims=True) / 4, SMALLEST_REBUILT_SIDE))
     return np.hstack([low + high - sides, low + high + sides]) / 2
+
+
+def extents(keypoints: np.ndarray, labelled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's least and greatest x and y; infinite for one with no joint."""
+    known = labelled[..., None]
+    return keypoints.min(1, initial=np.inf, where=known), keypoints.max(1, initial=-np.inf, where=known)
+
+
+def _only_extents(boxes: np.ndarray, keypoints: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """The boxes that a tool computed from the joints, as CVAT does. They cut off the head, hands and feet."""
+    tight = (np.abs(boxes - np.hstack(extents(keypoints, labelled))) <= TIGHT_PIXELS).all(1)
+    return tight & (tight.sum() >= TIGHT_SHARE * labelled.any(1).sum())
 
 
 def _visibility(people: People) -> tuple[np.ndarray, np.ndarray | None]:

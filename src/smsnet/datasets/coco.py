@@ -1,6 +1,7 @@
 """COCO keypoints JSON: COCO's own files, and the exports of CVAT, Roboflow and Label Studio."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from smsnet.datasets import label_studio
 from smsnet.datasets.assembly import People, PhotoEntry, assemble
 from smsnet.datasets.photo_files import PhotoSearch
 from smsnet.datasets.photo_sizes import reconcile_sizes
-from smsnet.datasets.reading import counted, identifier, listed, numbers, records_in, refuse, shortened
+from smsnet.datasets.reading import RecordName, counted, identifier, listed, numbers, records_in, refuse, shortened
 from smsnet.datasets.records import Dataset
 from smsnet.datasets.skeletons import PERSON_NAMES, guessed_names, named_skeleton
+from smsnet.datasets.whole_body import FACE, extended_skeleton, read_extended
 
 Record = dict[str, Any]
 LABELS_VERSION = 1
@@ -24,7 +26,9 @@ LABELS_VERSION = 1
 def read_coco(path: Path, document: Record, search: PhotoSearch) -> Dataset:
     images = records_in(document.get("images"), f'{path}: "images"')
     annotations = records_in(document.get("annotations") or [], f'{path}: "annotations"')
-    categories = records_in(document.get("categories") or [], f'{path}: "categories"')
+    listing = document.get("categories") or []
+    # CMU's foot files hold their one category without a list around it.
+    categories = records_in([listing] if isinstance(listing, dict) else listing, f'{path}: "categories"')
     info = document["info"] if isinstance(document.get("info"), dict) else {}
     ours = _our_info(path, info)
     if isinstance(ours.get("photos"), str) and not search.is_given:
@@ -33,11 +37,12 @@ def read_coco(path: Path, document: Record, search: PhotoSearch) -> Dataset:
     if from_label_studio:
         categories, annotations = label_studio.grouped(path, categories, annotations)
 
-    notes: list[str] = []
+    notes = [f"{path} is from a run of smsnet label that did not finish."] if ours.get("partial") else []
     category, annotations = _chosen_category(path, categories, annotations, notes)
-    skeleton = _skeleton(path, category, annotations, notes)
+    name = partial(_annotation_name, path, annotations)
+    skeleton, joints, unknown = _joints(path, category, annotations, name, notes)
     entries = _photo_entries(path, images, search)
-    people = _people(path, annotations, entries, category, len(skeleton or ()))
+    people = replace(_people(annotations, entries, joints, name), unknown=unknown)
     notes += reconcile_sizes(path, entries, people, labelled_upright=from_label_studio)
     dataset = assemble(path, "coco", skeleton, entries, people, notes, search.required)
     kind = identifier(category.get("id"))
@@ -92,6 +97,27 @@ def _chosen_category(
     return kept[0], wanted
 
 
+def _joints(
+    path: Path, category: Record, annotations: list[Record], name: RecordName, notes: list[str]
+) -> tuple[Skeleton | None, np.ndarray, np.ndarray | None]:
+    """The skeleton, and the `joints` and `unknown` of its people."""
+    if extended := read_extended(path, category, annotations, name, notes):
+        names, joints, unknown = extended
+        is_named = names == tuple(category.get("keypoints") or ()) and len(names) < len(FACE)
+        return _skeleton(path, category, annotations, notes) if is_named else extended_skeleton(names), joints, unknown
+    skeleton = _skeleton(path, category, annotations, notes)
+    count = len(skeleton or ())
+    rows = [annotation.get("keypoints") or [0] * 3 * count for annotation in annotations]
+    for row, values in enumerate(rows):
+        if values and isinstance(values, list) and len(values) != 3 * count and not isinstance(values[0], list):
+            found = f"{len(values)} numbers" if len(values) % 3 else counted(len(values) // 3, "keypoint")
+            raise InputError(
+                f'{name(row)}: {found}, but the category "{category.get("name")}" names {count} joints, each with '
+                "x, y and visibility. Export again with all joints."
+            )
+    return skeleton, numbers(rows, (count, 3), "keypoints", name), None
+
+
 def _skeleton(path: Path, category: Record, annotations: list[Record], notes: list[str]) -> Skeleton | None:
     names = category.get("keypoints")
     if not names:
@@ -128,10 +154,7 @@ def _photo_entries(path: Path, images: list[Record], search: PhotoSearch) -> lis
     ]
 
 
-def _people(path: Path, annotations: list[Record], entries: list[PhotoEntry], category: Record, count: int) -> People:
-    def name(row: int) -> str:
-        return _annotation_name(path, annotations, row)
-
+def _people(annotations: list[Record], entries: list[PhotoEntry], joints: np.ndarray, name: RecordName) -> People:
     def column(field: str, default: Any, *shape: int) -> np.ndarray:
         return numbers([annotation.get(field) or default for annotation in annotations], shape, field, name)
 
@@ -142,21 +165,12 @@ def _people(path: Path, annotations: list[Record], entries: list[PhotoEntry], ca
         name,
         lambda row: f"its image_id is {shortened(annotations[row].get('image_id'))}, which no image in the file has.",
     )
-    for row, annotation in enumerate(annotations):
-        values = annotation.get("keypoints")
-        if values and isinstance(values, list) and len(values) != 3 * count and not isinstance(values[0], list):
-            found = f"{len(values)} numbers" if len(values) % 3 else counted(len(values) // 3, "keypoint")
-            raise InputError(
-                f'{name(row)}: {found}, but the category "{category.get("name")}" names {count} joints, each with '
-                "x, y and visibility. Export again with all joints."
-            )
     boxes = column("bbox", [0] * 4, 4)
     boxes[:, 2:] += boxes[:, :2]
     scores = None
     if any("keypoint_scores" in annotation for annotation in annotations):
-        scores = column("keypoint_scores", [1] * count, count).astype(np.float32)
+        scores = column("keypoint_scores", [1] * joints.shape[1], joints.shape[1]).astype(np.float32)
         refuse(~((scores >= 0) & (scores <= 1)).all(1), name, lambda _: "its keypoint_scores must be from 0 to 1.")
-    joints = column("keypoints", [0] * 3 * count, count, 3)
     return People(photo, boxes, joints, name, column("area", 0), column("iscrowd", 0) > 0, scores)
 
 

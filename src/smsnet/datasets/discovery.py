@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from smsnet.core.errors import InputError
-from smsnet.datasets import deeplabcut, label_studio, mpii, yolo
+from smsnet.datasets import deeplabcut, feet, label_studio, mpii, yolo
 from smsnet.datasets.coco import read_coco
 from smsnet.datasets.photo_files import PhotoSearch, child
 from smsnet.datasets.reading import collector_paused, counted, listed, read_json, read_yaml
@@ -123,7 +123,7 @@ def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> li
     if child(folder, deeplabcut.FRAMES_FOLDER).is_dir():
         return [_deeplabcut_part(folder, images, need_photos)]
     suffixes = (".json", ".yaml", ".yml", ".mat", ".csv", ".h5")
-    names = [name for name in files_under(folder, depth=2) if name.lower().endswith(suffixes)]
+    names = [name for name in files_under(folder, 2, skip=_is_draft) if name.lower().endswith(suffixes)]
 
     def ending(*suffixes: str) -> list[Path]:
         return [folder / name for name in names if name.lower().endswith(suffixes)]
@@ -157,6 +157,10 @@ def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> li
             f"{folder}: no labels found. Expected {_FORMATS}.{hint if child(folder, 'labels').is_dir() else ''}"
         )
     return parts
+
+
+def _is_draft(_folder: Path, name: str) -> bool:
+    return name.endswith(".partial")
 
 
 def _may_hold_labels(path: Path) -> bool:
@@ -199,8 +203,10 @@ def _json_part(path: Path, split: str, images: Path | None, need_photos: bool) -
     def read() -> Dataset:
         document = read_json(path)
         search = PhotoSearch(path, _photo_folders(path, split, images), images is not None, need_photos)
+        if feet.is_foot_list(document):
+            document = feet.foot_list_as_coco(path, document)
         if isinstance(document, dict) and "images" in document:
-            return read_coco(path, document, search)
+            return feet.with_bodies(read_coco(path, document, search))
         if mpii.is_mpii(document):
             truths = [child(path.parent, name) for name in ("gt_valid.mat", "mpii_gt_val.mat") if split in ("val", "")]
             return mpii.read_mpii(path, document, search, next(filter(Path.is_file, truths), None))
@@ -213,7 +219,8 @@ def _json_part(path: Path, split: str, images: Path | None, need_photos: bool) -
 
 def _photo_folders(labels: Path, split: str, images: Path | None) -> tuple[Path, ...]:
     subset = re.sub(r"^(person_keypoints|instances|image_info)_|-dev", "", labels.stem, flags=re.IGNORECASE)
-    subsets = [subset, *(word for word, meaning in _SPLITS.items() if meaning == split)]
+    # Other labels for COCO's photos, such as coco_wholebody_val_v1.0.json, do not give the folder's name.
+    subsets = [subset, *(word for word, meaning in _SPLITS.items() if meaning == split), f"{split or 'val'}2017"]
     here = labels.parent if labels.parent.name not in ("", "..") else labels.parent.resolve()
     roots = [here, here.parent] if here.name.lower().startswith(("annot", "label")) else [here]
     inside = [*(f"images/{name}" for name in subsets), *subsets, "images", "."]

@@ -1,92 +1,113 @@
-"""Writing a model's poses as COCO labels, to correct in a labelling tool or to train on."""
+"""A model's poses as COCO labels, to correct in a labelling tool or to train on."""
 
 import hashlib
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from smsnet.core.errors import InputError
 from smsnet.core.geometry import HALF_PIXEL, Size
 from smsnet.core.poses import KEYPOINT_THRESHOLD, Poses
 from smsnet.core.skeleton import Skeleton
 from smsnet.datasets.coco import LABELS_VERSION
 from smsnet.datasets.records import AREA_OF_BOX, VISIBLE
-from smsnet.formats.files import atomic_path
 
 CATEGORY = "person"
 
 
-@dataclass(frozen=True, slots=True)
-class PosedPhoto:
-    path: Path
-    size: Size
-    poses: Poses
+class PhotoLabels(NamedTuple):
+    """`digest` is of the photo's file, and `people` are COCO annotations without their ids, as compact JSON."""
+
+    digest: str
+    height: int
+    width: int
+    people: list[str]
 
 
-def check_replaceable(path: Path) -> None:
-    """Only a file of model-made labels that nobody has touched since may be written over."""
-    if not path.exists() or not path.stat().st_size:
-        return
-    with path.open("rb") as file:
-        first_line = file.readline(1 << 16)
-        if hashlib.file_digest(file, "sha256").hexdigest().encode() not in first_line:
-            raise InputError(
-                f"{path} exists, and is not just as smsnet label wrote it, so it may hold your corrections. "
-                "Choose another name, or delete it first."
-            )
+def photo_labels(digest: str, size: Size, poses: Poses) -> PhotoLabels:
+    return PhotoLabels(digest, *size, [_compact(_annotation(person, size)) for person in poses])
 
 
-def write_labels(path: Path, photos: Sequence[PosedPhoto], skeleton: Skeleton, model: str) -> None:
-    """Photos are named from the folder that holds them all, as CVAT names them when that folder is uploaded."""
-    files = [Path(os.path.abspath(photo.path)) for photo in photos]  # noqa: PTH100 (a link keeps its own name)
-    folder = Path(os.path.commonpath([file.parent for file in files]))
+def write_labels(
+    path: Path, photos: Mapping[Path, PhotoLabels], skeleton: Skeleton, model: str, place: Path, **more: Any
+) -> None:
+    """`place` is the folder that the file will be in, and `more` goes into its info.
+
+    Photos are named from the folder that holds them all, as CVAT names them when that folder is uploaded.
+    """
+    files = [os.path.abspath(photo) for photo in photos]  # noqa: PTH100 (a link keeps its own name)
+    folder = os.path.commonpath({os.path.dirname(file) for file in files})  # noqa: PTH120 (pathlib is slow in bulk)
     images, annotations = list[str](), list[str]()
-    for number, (photo, file) in enumerate(zip(photos, files, strict=True), 1):
-        name, (height, width) = file.relative_to(folder).as_posix(), photo.size
-        images.append(json.dumps({"id": number, "file_name": name, "width": width, "height": height}))
-        for person in photo.poses:
-            record = {"id": len(annotations) + 1, "image_id": number, **_annotation(person, photo.size)}
-            annotations.append(json.dumps(record, separators=(",", ":")))
+    for number, (photo, file) in enumerate(zip(photos.values(), files, strict=True), 1):
+        name = file[len(folder) :].replace(os.sep, "/").lstrip("/")
+        image = {"id": number, "file_name": name, "width": photo.width, "height": photo.height, "sha1": photo.digest}
+        images.append(json.dumps(image))
+        for person in photo.people:
+            annotations.append(f'{{"id":{len(annotations) + 1},"image_id":{number},{person[1:]}')
     sections = {"categories": [json.dumps(_category(skeleton))], "images": images, "annotations": annotations}
     body = (",\n".join(f'"{key}": [\n' + ",\n".join(rows) + "\n]" for key, rows in sections.items()) + "}\n").encode()
     ours = {
         "format_version": LABELS_VERSION,
         "model_labelled": True,
-        "photos": _way_to(folder.resolve(), path.resolve().parent),
+        "photos": _way_to(Path(folder).resolve(), place.resolve()),
+        **more,
         "sha256_of_other_lines": hashlib.sha256(body).hexdigest(),
     }
     info = {"description": f"Model-labelled by smsnet ({model}). No person has checked these labels.", "smsnet": ours}
-    check_replaceable(path)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(f'{{"info": {json.dumps(info)}, "licenses": [],\n'.encode() + body)
+    path.write_bytes(f'{{"info": {json.dumps(info)}, "licenses": [],\n'.encode() + body)
 
 
-def cvat_labels(skeleton: Skeleton, photos: Sequence[PosedPhoto]) -> list[dict[str, Any]]:
+def is_as_written(path: Path) -> bool:
+    """Whether a file proves by its own checksum that nobody has corrected it, wherever it has been moved."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        first_line = file.readline(1 << 16)
+        return hashlib.file_digest(file, "sha256").hexdigest().encode() in first_line
+
+
+def read_labels(path: Path) -> tuple[str | None, list[PhotoLabels]]:
+    """The `settings` and the photos of a file that `is_as_written`."""
+    document, people = json.loads(path.read_bytes()), defaultdict(list)
+    for annotation in document["annotations"]:
+        del annotation["id"]
+        people[annotation.pop("image_id")].append(_compact(annotation))
+    photos = [PhotoLabels(i.get("sha1", ""), i["height"], i["width"], people[i["id"]]) for i in document["images"]]
+    return document["info"]["smsnet"].get("settings"), photos
+
+
+def cvat_labels(skeleton: Skeleton, photos: Mapping[Path, PhotoLabels]) -> list[dict[str, Any]]:
     """What a CVAT task's Raw label editor needs before it imports skeletons. The template is the clearest pose."""
-    people = (person for photo in photos for person in photo.poses)
-    clearest = max(people, key=lambda person: float(person.scores.min()), default=None)
-    turns = np.linspace(0, 2 * np.pi, len(skeleton), endpoint=False)
-    points = np.column_stack([np.cos(turns), np.sin(turns)]) if clearest is None else clearest.keypoints[0]
+    people = (json.loads(person) for photo in photos.values() for person in photo.people)
+    clearest = max(people, key=lambda person: (person["num_keypoints"], min(person["keypoint_scores"])), default={})
+    joints = np.reshape(clearest.get("keypoints", np.zeros(3 * len(skeleton))), (-1, 3)).astype(float)
+    points, unplaced = joints[:, :2], joints[:, 2] == 0
+    # Joints that nobody showed go in a row below the box.
+    x, y, width, height = clearest.get("bbox", (0, 0, 100, 0))
+    points[unplaced] = np.linspace((x, y + 1.1 * height), (x + width, y + 1.1 * height), unplaced.sum())
     points = 50 + 90 * (points - (points.min(0) + points.max(0)) / 2) / max(np.ptp(points, axis=0).max(), 1)
     bones = (
         '<line x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}" '.format(*points[a], *points[b])
         + f'data-type="edge" data-node-from="{a + 1}" data-node-to="{b + 1}"></line>'
         for a, b in skeleton.edges
     )
-    joints = (
+    circles = (
         f'<circle r="0.75" cx="{x:.1f}" cy="{y:.1f}" data-type="element node" data-element-id="{number}" '
         f'data-node-id="{number}" data-label-name="{escape(name)}"></circle>'
         for number, (name, (x, y)) in enumerate(zip(skeleton.names, points, strict=True), 1)
     )
     sublabels = [{"name": name, "type": "points", "attributes": []} for name in skeleton.names]
-    svg = "".join([*bones, *joints])
+    svg = "".join([*bones, *circles])
     return [{"name": CATEGORY, "type": "skeleton", "attributes": [], "sublabels": sublabels, "svg": svg}]
+
+
+def _compact(record: dict[str, Any]) -> str:
+    return json.dumps(record, separators=(",", ":"))
 
 
 def _category(skeleton: Skeleton) -> dict[str, Any]:

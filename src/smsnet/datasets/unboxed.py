@@ -8,7 +8,7 @@ import numpy as np
 from smsnet.core.errors import InputError
 from smsnet.core.geometry import HALF_PIXEL
 from smsnet.core.skeleton import Skeleton
-from smsnet.datasets.assembly import People, PhotoEntry, assemble
+from smsnet.datasets.assembly import People, PhotoEntry, assemble, extents
 from smsnet.datasets.photo_sizes import upright_size
 from smsnet.datasets.reading import RecordName, counted, listed
 from smsnet.datasets.records import UNLABELLED, VISIBLE, Dataset
@@ -66,8 +66,7 @@ def assemble_unboxed(
 
 
 def _body_boxes(points: np.ndarray, labelled: np.ndarray) -> np.ndarray:
-    low = np.where(labelled[..., None], points, np.inf).min(1) + HALF_PIXEL
-    high = np.where(labelled[..., None], points, -np.inf).max(1) + HALF_PIXEL
+    low, high = extents(points + HALF_PIXEL, labelled)
     diagonals = np.linalg.norm(high - low, axis=1)
     # A subject with most of its joints hidden is no smaller for that.
     whole = labelled.sum(1) * 2 > labelled.sum(1).max()

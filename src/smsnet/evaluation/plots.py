@@ -9,12 +9,18 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from smsnet.evaluation.breakdowns import score_bands
 from smsnet.evaluation.scoring import Evaluation
-from smsnet.evaluation.summary import score_bands
 
 BLUE, GREY = "#1473c8", "#9aa3ad"
 # Text stays text, for the browser's fonts to draw, and a "$" in a joint's name starts no formula.
-_STYLE = {"svg.fonttype": "none", "text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE = {
+    "svg.hashsalt": "smsnet",
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 def plots(evaluation: Evaluation) -> dict[str, bytes]:
@@ -32,7 +38,7 @@ def plots(evaluation: Evaluation) -> dict[str, bytes]:
         for caption, paint in painters.items():
             figure, file = Figure((5.4, 3.8), layout="constrained"), io.BytesIO()
             paint(figure.subplots(), evaluation)
-            figure.savefig(file, format="svg")
+            figure.savefig(file, format="svg", metadata={"Date": None})
             pictures[caption] = file.getvalue()
     return pictures
 

@@ -9,19 +9,16 @@ import cv2
 import numpy as np
 from jinja2 import Template
 
-from smsnet.core.errors import InputError
 from smsnet.core.geometry import HALF_PIXEL, crop_transforms, warp
 from smsnet.core.poses import Poses
 from smsnet.evaluation import summary
 from smsnet.evaluation.matching import MISSED, Matches
 from smsnet.evaluation.plots import plots
 from smsnet.evaluation.scoring import Evaluation
-from smsnet.formats.files import atomic_path
 from smsnet.media.drawing import draw_poses
 
 EXAMPLES = 8
 TILE = (320, 240)
-SIGNATURE = b'<meta name="generator" content="smsnet eval">'
 
 
 @dataclass(frozen=True)
@@ -31,27 +28,18 @@ class Example:
     verdict: str
 
 
-def check_report_path(path: Path) -> None:
-    """Refuse, before any work, a name that is not a page's or that belongs to something other than a report."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: a report is a web page, so its name must end in .html.")
-    if path.exists() and path.stat().st_size and SIGNATURE not in path.read_bytes():
-        raise InputError(f"{path} exists and is not a report of smsnet eval. Choose another name.")
-
-
 def write_report(path: Path, evaluation: Evaluation, settings: dict[str, Any]) -> None:
     template = Template((Path(__file__).parent / "report.html").read_text("utf-8"), autoescape=True)
     page = template.render(
         headline=evaluation.headline,
         conditions=summary.conditions(evaluation, settings),
-        main_table=summary.main_table(evaluation),
+        main_tables=summary.main_tables(evaluation),
         tables=[summary.joint_table(evaluation), summary.score_table(evaluation)],
         right="within half a head" if evaluation.uses_heads else "at an OKS of 0.5 or more for that joint alone",
         plots={caption: _address(svg, "svg+xml") for caption, svg in plots(evaluation).items()},
         galleries=_galleries(evaluation),
     )
-    with atomic_path(path) as temporary:
-        temporary.write_text(page, "utf-8", "replace")
+    path.write_text(page, "utf-8", "replace")
 
 
 def _galleries(evaluation: Evaluation) -> dict[str, list[Example]]:

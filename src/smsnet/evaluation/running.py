@@ -1,22 +1,23 @@
 """A model run over labelled photos, through the calls that its users make."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 
+from smsnet.core.choices import SkeletonName
 from smsnet.core.errors import InputError
 from smsnet.core.poses import Poses
+from smsnet.core.skeleton import side_and_part
+from smsnet.core.threads import map_in_order
 from smsnet.datasets import Dataset
 from smsnet.estimator import PoseEstimator
 from smsnet.evaluation.scoring import Evaluation, common_skeleton, score
+from smsnet.models.catalogue import STACKS_BY_SIZE
 from smsnet.pipeline.nms import oks_nms
 
 Boxes = Literal["gt", "detect"] | Sequence[np.ndarray]
 """The labelled boxes, the estimator's detector, or for each photo rows of x1, y1, x2, y2, score."""
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 def evaluate(
@@ -27,7 +28,6 @@ def evaluate(
     on_photo: Callable[[], object] | None = None,
 ) -> Evaluation:
     """Score a model. `workers` photos are in hand at once, which is fastest with an estimator of one thread."""
-    common_skeleton(dataset, estimator.skeleton)
     return score(dataset, predict(estimator, dataset, boxes, workers, on_photo), paired=boxes == "gt")
 
 
@@ -40,6 +40,8 @@ def predict(
 ) -> list[Poses]:
     """Each photo's poses. With "gt" there is one a posed person, in order; in a test set, one a box."""
     is_test_set = not dataset.people
+    if not is_test_set:
+        common_skeleton(dataset, estimator.skeleton)  # So that nothing to score is found before the work.
 
     def poses_in(index: int) -> Poses:
         photo = dataset.photos[index]
@@ -54,21 +56,18 @@ def predict(
         except InputError as error:
             raise InputError(f"{dataset.source}, {photo.path.name}: {error}") from None
 
-    return list(in_parallel(poses_in, range(len(dataset)), workers, on_photo))
+    predictions = []
+    for poses in map_in_order(poses_in, range(len(dataset)), workers):
+        predictions.append(poses)
+        if on_photo:
+            on_photo()
+    return predictions
 
 
-def in_parallel(
-    work: Callable[[Item], Outcome], items: Sequence[Item], workers: int, on_item: Callable[[], object] | None
-) -> Iterator[Outcome]:
-    """The outcomes in order. After an error or Ctrl-C, items not yet begun are dropped."""
-    pool = ThreadPoolExecutor(workers)
-    try:
-        for outcome in pool.map(work, items):
-            if on_item:
-                on_item()
-            yield outcome
-    finally:
-        pool.shutdown(cancel_futures=True)
+def skeleton_for(dataset: Dataset, model: str) -> SkeletonName | None:
+    """The full skeleton for a shipped model on labels with feet, which its default joints would leave unscored."""
+    has_feet = any(side_and_part(name)[1] in ("heel", "bigtoe") for name in getattr(dataset.skeleton, "names", ()))
+    return "full" if has_feet and model in STACKS_BY_SIZE else None
 
 
 def _in_given(estimator: PoseEstimator, rgb: np.ndarray, detections: np.ndarray) -> Poses:

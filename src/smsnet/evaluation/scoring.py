@@ -12,7 +12,7 @@ from smsnet.datasets import Dataset
 from smsnet.datasets.reading import listed
 from smsnet.datasets.records import match_joints
 from smsnet.evaluation.coco_ap import keypoint_ap
-from smsnet.evaluation.matching import Matches, match
+from smsnet.evaluation.matching import Matches, match, mean_of
 
 # HRNet's "PCKh@0.1", which the paper compares with, is really 0.11; mmpose's is 0.10.
 PCKH_THRESHOLDS = {"PCKh@0.5": 0.5, "PCKh@0.10": 0.1, "PCKh@0.11": 0.11}
@@ -24,7 +24,7 @@ Figures = dict[str, float | None]
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Figures are in percent, and None where no label bears on one.
+    """Figures are in percent, but for each joint's "pixels", and None where no label bears on one.
 
     Attributes:
         dataset, predictions: the labels and each photo's poses, cut down to the joints that both have.
@@ -80,6 +80,7 @@ def score(dataset: Dataset, predictions: Sequence[Poses], paired: bool = False) 
         values = {"OKS": matches.closeness} | values
     by_joint = {
         joint: {name: matches.percent(value, index) for name, value in values.items()}
+        | {"pixels": mean_of(matches.errors[matches.found[:, index], index])}
         for index, joint in enumerate(skeleton.names)
     }
     unscored = tuple(name for name in labels.names if name not in skeleton.names)

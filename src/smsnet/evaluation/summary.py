@@ -1,18 +1,15 @@
 """An evaluation's figures as JSON and as tables."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
+from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.core.skeleton import side_and_part
-from smsnet.datasets.reading import counted
-from smsnet.evaluation.matching import MISSED
+from smsnet.datasets.reading import counted, listed
+from smsnet.evaluation.breakdowns import FOOT_DISTANCE, feet, pixel_error, score_bands, size_bands
 from smsnet.evaluation.scoring import Evaluation, Figures
 
 FORMAT_VERSION = 1
-SCORE_EDGES = np.linspace(0, 1, 11)
 # The columns of MPII tables in papers.
 _PARTS = {"headtop": "Head"} | {part: part.title() for part in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")}
 
@@ -23,15 +20,9 @@ class Table:
     header: list[str]
     rows: list[list[str]]
 
-
-@dataclass(frozen=True)
-class ScoreBand:
-    """The labelled joints that scored from `low` up to `high`, and the percentage of them that are right."""
-
-    low: float
-    high: float
-    joints: int
-    right: float
+    def transposed(self) -> "Table":
+        header, *rows = map(list, zip(self.header, *self.rows, strict=True))
+        return Table(self.title, header, rows)
 
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
@@ -42,6 +33,9 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "unscored_joints": list(evaluation.unscored),
         "by_joint": evaluation.by_joint,
         "by_score": [vars(band) for band in score_bands(evaluation)],
+        "by_size": [vars(band) for band in size_bands(evaluation)],
+        "pixel_error": pixel_error(evaluation),
+        "feet": feet(evaluation),
     }
 
 
@@ -53,11 +47,13 @@ def conditions(evaluation: Evaluation, settings: dict[str, Any]) -> list[str]:
         lines.append(f"Poses from {settings['predictions']}.")
     else:
         boxes = {"gt": "true boxes", "detect": "detected boxes"}.get(settings["boxes"], f"boxes of {settings['boxes']}")
-        lines.append(f"Model {settings['model']}, {boxes}, {'with' if settings['flip'] else 'no'} flip test.")
+        model = f"{settings['model']}{' with --fast' * settings['fast']}"
+        boxes += f" of {counted(settings['subjects'], 'subject')}" if settings["subjects"] else ""
+        lines.append(f"Model {model}, {boxes}, {'with' if settings['flip'] else 'no'} flip test.")
     if evaluation.unscored:
         lines.append(
             f"Scored on the {counted(len(evaluation.by_joint), 'joint')} that the model has too, and so not comparable "
-            f"with figures for all. Not scored: {', '.join(evaluation.unscored)}."
+            f"with figures for all. Not scored: {listed(evaluation.unscored, 8)}."
         )
     if dataset.missing:
         lines.append(f"{counted(len(dataset.missing), 'photo')} could not be found, and did not count.")
@@ -66,7 +62,30 @@ def conditions(evaluation: Evaluation, settings: dict[str, Any]) -> list[str]:
     return lines
 
 
-def main_table(evaluation: Evaluation) -> Table:
+def main_tables(evaluation: Evaluation) -> list[Table]:
+    """The short tables, the headline's first."""
+    tables = [_accuracy_table(evaluation), _pixel_table(evaluation)]
+    if figures := feet(evaluation):
+        header = [name.replace("_", " ").capitalize() for name in figures]
+        title = f"Feet: within {FOOT_DISTANCE:.0%} of the box's longer side"
+        tables.append(Table(title, header, [[_cell(value, 1) for value in figures.values()]]))
+    rows = [
+        [band.name, f"{band.people:,}", *(_cell(value, 1) for value in (band.recall, band.oks, band.pixels))]
+        for band in size_bands(evaluation)
+    ]
+    if rows:
+        tables.append(Table("By the box's longer side", ["Size", "People", "Recall", "OKS", "Pixels"], rows))
+    return tables
+
+
+def _pixel_table(evaluation: Evaluation) -> Table:
+    figures = pixel_error(evaluation)
+    header = ["Mean", "Median", "RMS", f"Mean at score {KEYPOINT_THRESHOLD}+", "Not found"]
+    cells = [_cell(figures[name], 2) for name in ("mean", "median", "rms", "mean_confident")]
+    return Table("Error in pixels", header, [[*cells, f"{figures['not_found']:,}"]])
+
+
+def _accuracy_table(evaluation: Evaluation) -> Table:
     if evaluation.uses_heads:
         return _pckh_table(evaluation)
     names = ["AP", "AP50", "AP75", "AP-M", "AP-L", "AR", "OKS", "PCK@0.05", "PCK@0.1"]
@@ -80,25 +99,12 @@ def joint_table(evaluation: Evaluation) -> Table:
         [joint, f"{count:,}", *(_cell(figures[name], 1) for name in names)]
         for (joint, figures), count in zip(evaluation.by_joint.items(), counts, strict=True)
     ]
-    return Table("By joint", ["Joint", "Labels", *names], rows)
+    return Table("By joint", ["Joint", "Labels", *(name.replace("pixels", "Pixels") for name in names)], rows)
 
 
 def score_table(evaluation: Evaluation) -> Table:
     rows = [[f"{b.low:.1f} to {b.high:.1f}", f"{b.joints:,}", _cell(b.right, 1)] for b in score_bands(evaluation)]
     return Table("How often a joint is right at each score", ["Score", "Joints", "Right, %"], rows)
-
-
-def score_bands(evaluation: Evaluation) -> list[ScoreBand]:
-    """Right is within half a head on MPII, and elsewhere an OKS of 0.5 or more for that joint alone."""
-    matches = evaluation.matches
-    judged = matches.labelled & (matches.pose != MISSED)[:, None]
-    right = (matches.within(0.5) if evaluation.uses_heads else matches.closeness >= 0.5)[judged]
-    bands = np.digitize(matches.scores[judged], SCORE_EDGES[1:-1])
-    return [
-        ScoreBand(round(low, 1), round(high, 1), len(inside), 100 * float(inside.mean()))
-        for band, (low, high) in enumerate(pairwise(SCORE_EDGES.tolist()))
-        if len(inside := right[bands == band])
-    ]
 
 
 def _pckh_table(evaluation: Evaluation) -> Table:

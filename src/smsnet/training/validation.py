@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from smsnet.core.threads import map_in_order
 from smsnet.datasets import Dataset
 from smsnet.estimator import PoseEstimator
 from smsnet.evaluation import box_ap, evaluate
-from smsnet.evaluation.running import in_parallel
 from smsnet.models.model_file import ModelFile
 
 CLEAR_GAP = 2.0
@@ -56,7 +56,7 @@ def validate(model: ModelFile, dataset: Dataset, step: int, device: torch.device
     try:
         if model.spec.kind == "detector":
             estimator = PoseEstimator("tiny", detector=model, threshold=LEAST_BOX_SCORE, **runtime)
-            found = in_parallel(lambda photo: estimator.pipeline.detect(photo.read()), dataset.photos, threads, None)
+            found = map_in_order(lambda photo: estimator.pipeline.detect(photo.read()), dataset.photos, threads)
             return Score(step, {"box AP": box_ap(dataset, list(found))})
         evaluation = evaluate(PoseEstimator(model, **runtime), dataset, workers=threads)
         return Score(step, evaluation.metrics, evaluation.matches.oks.round(4).tolist())

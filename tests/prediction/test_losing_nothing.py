@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -156,6 +157,16 @@ def test_edits_and_copies_are_kept(predict, clip, change):
     before = contents(OUT)
     assert predict(clip, "--format", "trc,openpose", "--no-draw")[0] == 0
     assert before.items() < contents(OUT).items()
+
+
+@posix
+def test_each_clip_from_a_pipe_has_its_own_results(predict, make_clip):
+    content = make_clip(Path("a.mkv").absolute(), [np.zeros((16, 16, 3), np.uint8)] * 2, [0, 0.1]).read_bytes()
+    os.mkfifo("pipe.mkv")
+    for _ in range(2):
+        threading.Thread(target=Path("pipe.mkv").write_bytes, args=[content], daemon=True).start()
+        assert predict("pipe.mkv", "--no-draw")[0] == 0
+    assert [len(read_results(path)) for path in OUT.glob("*.jsonl")] == [2, 2]
 
 
 def test_a_second_run_on_the_same_clip_is_refused(predict, clip, on_frame, run_smsnet):

@@ -51,7 +51,7 @@ class VideoJob:
         self._source, self._open_estimator, self._settings = source, open_estimator, settings
         self._outputs, self._tally, self._on_open, self._threads = outputs, tally, on_open, threads
         self._location = source.path if isinstance(source, SourceFile) else source
-        self._resumable = isinstance(source, SourceFile) and source.path.is_file()  # A pipe is new each time.
+        self._resumable = isinstance(source, SourceFile) and _is_lasting(source.path)
         self._formats = outputs.formats("jsonl")
         self._endings = [each.video for each in self._formats]
         self._endings += [DRAWING_ENDING] * outputs.draw + [PLOT_ENDING] * outputs.angles
@@ -94,8 +94,10 @@ class VideoJob:
             return openpose.folder_name(stem, path.stem) if ending == openpose.FOLDER_ENDING else stem + ending
 
         folder, stems = self._outputs.folder / source.subfolder, [stem + note for stem in stems_for(path)]
-        job = fingerprint(self._settings.job, str(path), path) if self._resumable else ""
-        return claim_free(folder, stems, self._endings, identity_of(path) + note, job=job, resumable=True, name=name)
+        owner, job = identity_of(path) + note, fingerprint(self._settings.job, str(path), path)
+        if not self._resumable:
+            owner, job = f"{owner} {time.time_ns()}", ""
+        return claim_free(folder, stems, self._endings, owner, job=job, resumable=True, name=name)
 
     def _claim_for_sitting(self, info: VideoInfo) -> Claim:
         name = re.sub(r"\W+", "-", info.name.rpartition("://")[2] if info.live else Path(info.name).stem).strip("-")
@@ -181,3 +183,8 @@ class VideoJob:
         self._ids.update(result.poses.ids.tolist())
         self._tally.pictures, self._tally.people = self._tally.pictures + 1, len(self._ids)
         self._tally.on_picture()
+
+
+def _is_lasting(path: Path) -> bool:
+    """A pipe or /dev/stdin carries another clip each time."""
+    return path.is_file() and path.parent not in (Path("/dev"), Path("/dev/fd"))

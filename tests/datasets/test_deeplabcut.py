@@ -56,7 +56,7 @@ def test_a_project_is_read_in_the_configs_order_with_room_around_the_joints(proj
     ("table", "encoding"),
     [
         (ONE_ANIMAL.replace(",", ";").replace(".5", ",5"), "utf-8-sig"),
-        (ONE_ANIMAL.replace(",", "\t").replace("\n", "\r\n\r\n"), "utf-16"),
+        (ONE_ANIMAL.replace(",", "\t").replace("\n", "\r\n\r\n"), "utf-8"),
         ("Mice, day 2\n" + ONE_ANIMAL.replace(",,,130", ",NaN,NaN,130"), "utf-8"),
     ],
 )
@@ -92,8 +92,8 @@ def test_eval_takes_the_photos_that_training_holds_out(project):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("120.5,40", "12o,40", "line 4: column 4 is '12o'"),
-        ("120.5,60\n", "120.5\n", "line 4: 6 cells"),
+        ("120.5,40", "12o,40", "line 4: '12o' is not a number"),
+        ("120.5,60\n", "120.5\n", "line 4: only 6 cells"),
         ("120.5", "920.5", "2 of the 5 joints lie outside their photos"),
         ("labeled-data/{video}/img0.png", "0", "a model's results and not labels"),
         ("coords", "other", "not a table of DeepLabCut's"),

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,12 +7,13 @@ from pycocotools.coco import COCO as CocoFile
 from pycocotools.cocoeval import COCOeval
 
 from smsnet.core.errors import InputError
+from smsnet.core.geometry import box_sides
 from smsnet.core.poses import Poses
-from smsnet.core.skeleton import COCO, MPII, Skeleton
-from smsnet.datasets import read_for_evaluation
+from smsnet.core.skeleton import COCO, FULL, MPII, Skeleton
+from smsnet.datasets import Dataset, LabelledPhoto, read_for_evaluation
 from smsnet.evaluation import box_ap, score
+from smsnet.evaluation.breakdowns import feet, pixel_error, score_bands, size_bands
 from smsnet.evaluation.result_files import read_predictions
-from smsnet.evaluation.breakdowns import score_bands
 
 
 @pytest.fixture
@@ -106,3 +108,36 @@ def test_rows_that_name_their_photo_are_matched_by_that_name(dataset, tmp_path):
     (tmp_path / "results.json").write_text(json.dumps([row | {"keypoints": [1] * 51}]))
     poses, _ = read_predictions(tmp_path / "results.json", dataset, [])
     assert list(map(len, poses[:4])) == [0, 0, 0, 1]
+
+
+def test_error_in_pixels_and_recall_by_size(dataset):
+    poses = true_poses(dataset)
+    for each in poses:
+        each.keypoints[box_sides(each.boxes) < 110] += (600, 800)
+    evaluation = score(dataset, poses, paired=True)
+    small, *larger, everyone = size_bands(evaluation)
+    assert (small.name, small.recall, small.pixels) == ("under 110", 0, pytest.approx(1000))
+    assert [(band.name, band.recall) for band in larger] == [("110 to 220", 100), ("220 and up", 100)]
+    assert everyone.recall == pytest.approx(100 * (1 - small.people / dataset.people))
+    wrong = sum((p.visibility[p.posed & (box_sides(p.boxes) < 110)] > 0).sum() for p in dataset.photos)
+    share, figures = wrong / evaluation.matches.labelled.sum(), pixel_error(evaluation)
+    assert (figures["mean"], figures["rms"]) == pytest.approx((1000 * share, 1000 * share**0.5))
+
+
+def test_a_bad_pose_in_the_right_box_is_a_large_error_and_a_missing_one_is_counted(dataset):
+    assert pixel_error(score(dataset, true_poses(dataset, shift=np.array([3000, 4000]))))["mean"] == pytest.approx(5000)
+    figures = pixel_error(score(dataset, [Poses.empty(COCO)] * len(dataset)))
+    assert (figures["mean"], figures["not_found"]) == (None, dataset.people)
+
+
+def test_feet_are_scored_beside_the_ankles_of_the_same_people():
+    keypoints, visibility = np.full((2, 23, 2), 50.0), np.full((2, 23), 2)
+    visibility[1, 17:] = 0
+    boxes = np.array([[0, 0, 60, 200.0]] * 2)
+    photo = LabelledPhoto(Path("a.jpg"), 1, None, boxes, keypoints, visibility, np.ones(2), np.zeros(2, bool))
+    found = keypoints.copy()
+    found[0, 15:21, 0] += [0, 9, 9, 11, 11, 11]
+    found[1] += 99
+    poses = Poses(found, np.ones((2, 23)), boxes, np.ones(2), FULL)
+    evaluation = score(Dataset(FULL, (photo,), Path()), [poses], paired=True)
+    assert feet(evaluation) == {"heels": 50, "big_toes": 0, "both": 25, "ankles": 100}

@@ -72,7 +72,8 @@ def command(
             for path, owner in ((report, "eval report"), (results, "eval results"))
         )
         dataset = read_for_evaluation(data, images, need_photos=not predictions)
-        notes, is_labelled = list(dataset.notes), dataset.people > 0
+        notes = [note for note in dataset.notes if as_json or note != dataset.portion]
+        is_labelled = dataset.people > 0
         if not is_labelled and (report or not results):
             raise InputError(f"{dataset.source} has no labelled joints to score. For a test set, give --results FILE.")
         settings: dict[str, Any] = {"data": str(dataset.source), "photos": len(dataset)}

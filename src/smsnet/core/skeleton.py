@@ -1,26 +1,14 @@
 """The joints that a model finds: one value that drives heads, flips, drawing and OKS."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from smsnet.core.errors import InputError
+from smsnet.core.joint_names import canonical_name, mirror_order, side_and_part, twins, unpaired_sides
 
 DEFAULT_SIGMA = 0.07
-_SIDES = {"l": "left", "left": "left", "lft": "left", "r": "right", "right": "right", "rgt": "right"}
-_SYNONYMS = {
-    "sho": "shoulder",
-    "shldr": "shoulder",
-    "elb": "elbow",
-    "wri": "wrist",
-    "kne": "knee",
-    "ank": "ankle",
-    "tophead": "headtop",
-    "topofhead": "headtop",
-    "midhip": "pelvis",
-}
 _COCO_SIGMAS = {
     "nose": 0.026,
     "eye": 0.025,
@@ -45,26 +33,6 @@ _HUMAN_BONES = [
     ("thorax", "upperneck"),
     ("upperneck", "headtop"),
 ]
-
-
-def side_and_part(name: str) -> tuple[str, str]:
-    """("left", "knee") for left_knee, LKnee, Knee.L, l-knee and the like. The side is "" for a central joint."""
-    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)", " ", name)
-    words = re.findall(r"[^\W_]+", spaced.casefold())
-    side = next((word for word in words if word in _SIDES), "")
-    if side:
-        words.remove(side)
-    part = "".join(words)
-    if not side and (joined := re.fullmatch(r"(left|right)(.+)", part)):
-        side, part = joined.groups()
-    elif not side and part[:1] in _SIDES and _SYNONYMS.get(part[1:], part[1:]) in _COCO_SIGMAS and part != "rear":
-        side, part = part[0], part[1:]
-    return _SIDES.get(side, ""), _SYNONYMS.get(part, part)
-
-
-def canonical_name(name: str) -> str:
-    """The spelling under which the usual ways of writing a joint's name are equal."""
-    return "_".join(filter(None, side_and_part(name)))
 
 
 @dataclass(frozen=True)
@@ -102,19 +70,13 @@ class Skeleton:
         names = tuple(names)
         if names == _FULL_NAMES and edges is mirror is sigmas is None:
             return FULL
-        parts = [side_and_part(name) for name in names]
         if edges is None:
             index = {canonical_name(name): i for i, name in enumerate(names)}
             edges = [(index[a], index[b]) for a, b in _HUMAN_BONES if a in index and b in index]
         if mirror is None:
-            unique = {key: i for i, key in enumerate(parts) if parts.count(key) == 1}
-            opposite = {"left": "right", "right": "left", "": ""}
-            mirror = [
-                unique.get((opposite[side], part), i) if (side, part) in unique else i
-                for i, (side, part) in enumerate(parts)
-            ]
+            mirror = mirror_order(names)
         if sigmas is None:
-            sigmas = [_COCO_SIGMAS.get(part, DEFAULT_SIGMA) for _, part in parts]
+            sigmas = [_COCO_SIGMAS.get(side_and_part(name)[1], DEFAULT_SIGMA) for name in names]
         return cls(names, tuple((int(a), int(b)) for a, b in edges), tuple(map(int, mirror)), tuple(map(float, sigmas)))
 
     def __len__(self) -> int:
@@ -123,13 +85,32 @@ class Skeleton:
     @cached_property
     def sides(self) -> tuple[str, ...]:
         """For each joint: "left", "right" or ""."""
-        return tuple(side_and_part(name)[0] for name in self.names)
+        sides = [side_and_part(name)[0] for name in self.names]
+        for left, right in twins(self.names):
+            sides[left], sides[right] = "left", "right"
+        return tuple(sides)
+
+    @cached_property
+    def pairs(self) -> tuple[tuple[str, str], ...]:
+        """The joints that change places in a mirror."""
+        return tuple((self.names[i], self.names[j]) for i, j in enumerate(self.mirror) if i < j)
 
     @cached_property
     def can_mirror(self) -> bool:
-        """Whether left and right pairs are known. Without them a flipped picture would be labelled wrongly."""
-        paired = [i != j for i, j in enumerate(self.mirror)]
-        return any(paired) and all(is_paired for is_paired, side in zip(paired, self.sides, strict=True) if side)
+        """Whether every joint that has a side has its pair. If not, a flipped picture would be labelled wrongly."""
+        return bool(self.pairs) and not unpaired_sides(self.names, self.mirror)
+
+    def describe_mirroring(self) -> str:
+        """A line for the user to check."""
+        if self.can_mirror:
+            return f"Left and right pairs, swapped in mirrored photos: {', '.join(map('/'.join, self.pairs))}."
+        if not self.pairs:
+            return "The joints' names do not give left and right pairs, so photos are not mirrored."
+        alone = [self.names[joint] for joint in unpaired_sides(self.names, self.mirror)]
+        return (
+            f"Photos are not mirrored: no opposite is known for {', '.join(alone[:8])}{'...' * (len(alone) > 8)}. "
+            'Name sided joints with "left" and "right", and central ones with "mid".'
+        )
 
     def find(self, name: str) -> int:
         """The index of the joint with this name, in any usual spelling."""

@@ -10,7 +10,7 @@ from smsnet.core.errors import InputError
 from smsnet.core.geometry import Size, box_areas
 from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.core.skeleton import Skeleton
-from smsnet.datasets.reading import RecordName, counted, listed, refuse
+from smsnet.datasets.reading import AbsentSplitError, RecordName, counted, listed, refuse
 from smsnet.datasets.records import AREA_OF_BOX, HIDDEN, NOT_IN_SET, UNLABELLED, VISIBLE, Dataset, LabelledPhoto
 
 BOX_AROUND_JOINTS = 1.2
@@ -115,10 +115,8 @@ def assemble(
     )
     missing = tuple(dict.fromkeys(entry.name for entry in entries if entry.path is None and need_photos))
     if missing and not photos:
-        raise InputError(
-            f"{source}: none of its {counted(len(missing), 'photo')} was found ({listed(missing)}). "
-            "Name their folder with --images."
-        )
+        finding = f"{source}: none of its {counted(len(missing), 'photo')} was found ({listed(missing)})"
+        raise AbsentSplitError(finding, "Name their folder with --images.")
     if missing:
         lost = np.array([entry.path is None for entry in entries])[people.photo].sum()
         notes.append(

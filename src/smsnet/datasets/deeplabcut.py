@@ -10,17 +10,16 @@ import numpy as np
 from smsnet.core.errors import InputError
 from smsnet.datasets.assembly import PhotoEntry
 from smsnet.datasets.photo_files import PhotoSearch, child, plain
-from smsnet.datasets.reading import counted, listed, read_yaml
+from smsnet.datasets.reading import counted, listed, read_yaml, table_numbers, table_rows
 from smsnet.datasets.records import Dataset
 from smsnet.datasets.skeletons import animal_skeleton
-from smsnet.datasets.tables import cell_numbers, read_rows
 from smsnet.datasets.unboxed import assemble_unboxed
 from smsnet.media.folders import files_under
 
 FRAMES_FOLDER = "labeled-data"
 _SCENERY = "single"
 """The individual under which a project of several animals keeps its uniquebodyparts, such as an arena's corners."""
-_HEADER = frozenset({"scorer", "individuals", "bodyparts", "coords"})
+_HEADER = ("bodyparts", "scorer", "individuals", "coords")
 
 
 @dataclass
@@ -116,7 +115,7 @@ def _as_csv(table: Path) -> Path:
 
 
 def _read_table(path: Path) -> list[_Frame]:
-    rows = read_rows(path, _HEADER)
+    rows = table_rows(path, _HEADER)
     header = {cells[0].lower(): cells for _, cells in rows[:4] if cells[0].lower() in _HEADER}
     coords = [cell.lower() for cell in header.get("coords", [])]
     if "bodyparts" not in header or "x" not in coords:
@@ -134,12 +133,12 @@ def _read_table(path: Path) -> list[_Frame]:
     for line, cells in rows[len(header) :]:
         # A frame's path is one cell, or since DeepLabCut 2.2.1 three.
         name = "/".join(filter(None, cells[: coords.index("x")])).replace("\\", "/")
-        if name.isdecimal():
+        if name.isdecimal() or ("likelihood" in coords and not is_table(path.name)):
             raise InputError(
-                f"{path}: its rows are a video's frame numbers, so it holds a model's results and not labels. "
+                f"{path}: it holds a model's results and not labels. "
                 "Give the project's config.yaml, or a CollectedData_*.csv."
             )
-        values = cell_numbers(path, (line, cells), wanted)
+        values = table_numbers(path, (line, cells), wanted)
         frames.append(_Frame(path, line, name, defaultdict(dict)))
         for (animal, joint), x, y in zip(columns, values[::2], values[1::2], strict=True):
             frames[-1].animals[animal][joint] = (x, y)

@@ -3,22 +3,23 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from smsnet.core.errors import InputError
-from smsnet.datasets import deeplabcut, feet, label_studio, mpii, yolo
+from smsnet.datasets import deeplabcut, feet, label_studio, mpii, sleap, yolo
 from smsnet.datasets.coco import read_coco
 from smsnet.datasets.photo_files import PhotoSearch, child
-from smsnet.datasets.reading import collector_paused, counted, listed, read_json, read_yaml
+from smsnet.datasets.reading import AbsentSplitError, collector_paused, counted, listed, read_json, read_yaml
 from smsnet.datasets.records import Dataset, Splits
 from smsnet.media.folders import files_under
 
 Location = str | os.PathLike[str]
 _SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-_FORMATS = "COCO keypoints JSON, MPII JSON, a YOLO yaml, a DeepLabCut project or a Label Studio export"
+_FORMATS = "COCO keypoints JSON, MPII JSON, a YOLO yaml, a DeepLabCut or SLEAP project, or a Label Studio export"
 _MARKS = re.compile(rb'"(annotations|categories|joints_vis|center)"\s*:')
+_SLEAP_OUTPUTS = re.compile(r"predictions|(^|/)models/", re.IGNORECASE)
 _YOLO_MARKS = re.compile(rb"kpt_shape|\bnames\b", re.IGNORECASE)
 
 
@@ -42,7 +43,10 @@ def read_dataset(path: Location, images: Location | None = None) -> Splits:
         train = train.with_note(f"Not read, since {first.path} is the training split: {listed(unread)}.")
     if first.split not in ("train", "") or not any(part.split == "val" for part in parts):
         return Splits(train)
-    validation = _pick(parts, "val").read()
+    try:
+        validation = _pick(parts, "val").read()
+    except AbsentSplitError as error:
+        return Splits(train.with_note(f"{error.finding}. Some training photos are held out in its place."))
     if not any(map(len, validation.photos)):
         return Splits(train.with_note(f"{validation.source}: its validation split is empty."))
     if train.skeleton is not None and validation.skeleton is not None:
@@ -58,21 +62,37 @@ def read_dataset(path: Location, images: Location | None = None) -> Splits:
 @collector_paused()
 def read_for_evaluation(path: Location, images: Location | None = None, need_photos: bool = True) -> Dataset:
     """The labels to score on: a file's own, or a folder's validation split. Scoring a results file needs no photos."""
-    part = _pick(_parts(Path(path), images, need_photos), "val", "", "test", "train")
-    if part.is_project:
-        return _held_out(part.read())
-    if part.split in ("val", "") or (Path(path).is_file() and part.path.suffix.lower() == ".json"):
-        return part.read()
-    return part.read().with_note(f"{path} has no validation split, so its {part.split} split is scored.")
+    parts, notes = _parts(Path(path), images, need_photos), list[str]()
+    while True:
+        part = _pick(parts, "val", "", "test", "train")
+        parts.remove(part)
+        try:
+            dataset = part.read()
+            if part.split in ("train", "") or not parts or any(map(len, dataset.photos)):
+                break
+            notes.append(f"{dataset.source}: its {part.split} split is empty.")
+        except AbsentSplitError as error:
+            if not parts:
+                raise
+            notes.append(f"{error.finding}.")
+    dataset = replace(dataset, notes=(*notes, *dataset.notes))
+    if part.is_project or (part.split == "train" and notes):
+        return _held_out(dataset)
+    if part.split in ("val", "") or (Path(path).is_file() and part.path.suffix.lower() in (".json", ".slp")):
+        return dataset
+    portion = f"{path} has no validation split, so its {part.split} split is scored."
+    return replace(dataset.with_note(portion), portion=portion)
 
 
 def _held_out(project: Dataset) -> Dataset:
-    """A labelling project has no splits, and a model made from it has seen all but these photos."""
-    held = project.hold_out().validation if len({photo.path.name for photo in project.photos}) > 1 else None
-    if held is None:
+    """Where there is no validation split, a model made from the labels has seen all but these photos."""
+    try:
+        held = project.hold_out().validation
+    except InputError:  # Too few to train on, so no model was.
         return project
-    note = f"{project.source}: scored on the {len(held):,} of its {len(project):,} photos that smsnet train holds out."
-    return project.with_photos(held.photos).with_note(note)
+    assert held is not None
+    portion = f"Scored on the {len(held):,} of {len(project):,} photos that smsnet train holds out."
+    return replace(project.with_note(portion), photos=held.photos, portion=portion)
 
 
 def _kept_apart(train: Dataset, validation: Dataset) -> Splits:
@@ -110,8 +130,10 @@ def _parts(path: Path, images: Location | None, need_photos: bool) -> list[_Part
             if parts := _yolo_parts(path, photos):
                 return parts
             raise InputError(f"{path}: not DeepLabCut's config, nor a YOLO data set's yaml, with a train entry.")
-        case ".csv" | ".h5":
-            return [_deeplabcut_part(path, photos, need_photos)]
+        case ".csv" | ".h5" | ".hdf5" | ".slp":
+            return [(_sleap_part if _is_sleap(path) else _deeplabcut_part)(path, photos, need_photos)]
+        case ".nwb" | ".nix":
+            raise InputError(f"{path}: this export of SLEAP's is not read. Give the project's .slp file.")
         case ".mat":
             return [_truth_part(path, need_photos)]
         case ".zip":
@@ -122,7 +144,7 @@ def _parts(path: Path, images: Location | None, need_photos: bool) -> list[_Part
 def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> list[_Part]:
     if child(folder, deeplabcut.FRAMES_FOLDER).is_dir():
         return [_deeplabcut_part(folder, images, need_photos)]
-    suffixes = (".json", ".yaml", ".yml", ".mat", ".csv", ".h5")
+    suffixes = (".json", ".yaml", ".yml", ".mat", ".csv", ".h5", ".slp")
     names = [name for name in files_under(folder, 2, skip=_is_draft) if name.lower().endswith(suffixes)]
 
     def ending(*suffixes: str) -> list[Path]:
@@ -150,6 +172,10 @@ def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> li
         for path in ending("config.yaml")
         if child(path.parent, deeplabcut.FRAMES_FOLDER).is_dir()
     ]
+    # Beside a project lie its package, which has the frames in it, and the predictions and models made from it.
+    projects = [path for path in ending(".slp") if not _SLEAP_OUTPUTS.search(path.relative_to(folder).as_posix())]
+    projects = [path for path in projects if path.name.lower().endswith(".pkg.slp")] or projects
+    parts = parts or [_sleap_part(path, images, need_photos) for path in projects or ending(".analysis.csv")]
     parts = parts or [_json_part(path, "", images, need_photos) for path in ending(".json")[:1]]
     if not parts:
         hint = " A YOLO set needs its yaml, which says how many joints there are."
@@ -188,6 +214,20 @@ def _yolo_parts(path: Path, images: Path | None) -> list[_Part]:
 def _deeplabcut_part(path: Path, images: Path | None, need_photos: bool) -> _Part:
     read = partial(deeplabcut.read_deeplabcut, path, images, need_photos)
     return _Part("", path, read, is_project=path.suffix.lower() not in (".csv", ".h5"))
+
+
+def _is_sleap(path: Path) -> bool:
+    if path.suffix.lower() != ".csv":
+        return not deeplabcut.is_table(path.name)
+    with path.open("rb") as file:
+        return b"frame_idx" in file.read(1 << 12).replace(b"\0", b"").lower()
+
+
+def _sleap_part(path: Path, images: Path | None, need_photos: bool) -> _Part:
+    """SLEAP's own splits are train.pkg.slp, val.pkg.slp and test.pkg.slp."""
+    split = _SPLITS.get(path.name.lower().partition(".")[0], "")
+    read = partial(sleap.read_sleap, path, images, need_photos)
+    return _Part(split, path, read, is_project=not split and path.suffix.lower() == ".slp")
 
 
 def _truth_part(path: Path, need_photos: bool) -> _Part:

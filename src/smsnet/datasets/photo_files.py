@@ -1,6 +1,7 @@
 """Finding the photos that labels name, however the names were written and wherever the set was moved."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from urllib.parse import unquote
 from smsnet.core.errors import InputError
 from smsnet.media.folders import files_under
 from smsnet.media.photos import PHOTO_SUFFIXES
+
+_UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}-|[0-9a-f]{32}-|[0-9a-f]{8}(-|__)")
 
 
 def is_photo(name: str) -> bool:
@@ -92,7 +95,7 @@ class _Folder:
         """The photo whose path ends most like `name`, which may be an address or a path on another machine."""
         for spelling in (name, unquote(name.split("?d=")[-1].split("?")[0])):
             parts = plain(spelling).split("/")
-            if not (candidates := self._by_file_name.get(parts[-1])):
+            if not (candidates := self._by_file_name.get(parts[-1]) or self._before_upload(parts[-1])):
                 continue
             shared = {path: _shared_ending(parts, plain(path).split("/")) for path in candidates}
             best = [path for path in candidates if shared[path] == max(shared.values())]
@@ -105,6 +108,21 @@ class _Folder:
             elsewhere = shared[best[0]] == 1 and len(parts) > 1 and parts[-2] in self._folder_names
             return None if elsewhere else self.path / best[0]
         return None
+
+    def _before_upload(self, file_name: str) -> list[str]:
+        """Label Studio renames "my dog (1).jpg" to "1a2b3c4d-my_dog_1.jpg"; its export may put another id in front."""
+        while prefix := _UPLOAD_PREFIX.match(file_name):
+            file_name = file_name[prefix.end() :]
+            if found := self._by_file_name.get(file_name) or self._by_uploaded_name.get(file_name):
+                return found
+        return []
+
+    @cached_property
+    def _by_uploaded_name(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for file_name, paths in self._by_file_name.items():
+            index[re.sub(r"[^-\w.]", "", file_name.replace(" ", "_"))] += paths
+        return index
 
     @cached_property
     def _by_file_name(self) -> dict[str, list[str]]:

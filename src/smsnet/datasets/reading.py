@@ -12,9 +12,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from smsnet.core.errors import InputError, require_extra
+from smsnet.formats.results import reading
+from smsnet.formats.spreadsheets import cell_numbers, sheet_rows
 
+Row = tuple[int, list[str]]
+"""A table's line number, and its cells."""
 RecordName = Callable[[int], str]
 """What messages call the record at an index, such as "train.json, annotation 812"."""
+
+
+class AbsentSplitError(InputError):
+    """A split that the labels name, but whose files are not there. Another may do in its place."""
+
+    def __init__(self, finding: str, cure: str = "") -> None:
+        super().__init__(f"{finding}. {cure}".strip())
+        self.finding = finding
 
 
 def read_json(path: Path) -> Any:
@@ -39,6 +51,24 @@ def read_yaml(path: Path, as_text: bool = False) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
     return {str(key).strip().lower(): value for key, value in settings.items()} if isinstance(settings, dict) else {}
+
+
+def table_rows(path: Path, headings: Sequence[str]) -> list[Row]:
+    """A CSV file's rows, from the first that has one of `headings`."""
+    with reading(path):
+        return [(line, [cell.strip() for cell in cells]) for line, cells in sheet_rows(path, headings)]
+
+
+def table_numbers(path: Path, row: Row, columns: Sequence[int]) -> list[float]:
+    """NaN for an empty cell. In a row with no decimal point, a comma is one."""
+    line, cells = row
+    try:
+        wanted = [cells[column] for column in columns]
+        return cell_numbers(wanted, () if "." in "".join(wanted) else wanted)
+    except IndexError:
+        raise InputError(f"{path}, line {line}: only {len(cells)} cells. The file may be cut off.") from None
+    except InputError as error:
+        raise InputError(f"{path}, line {line}: {error}.") from None
 
 
 def _without_outline(record: dict[str, Any]) -> dict[str, Any]:

@@ -88,10 +88,11 @@ class Dataset:
     Attributes:
         skeleton: None if the labels are only boxes, and then K is 0.
         source: the label file or folder, for messages.
-        format: "coco", "mpii" or "yolo". MPII's boxes are loose and leave people out: they cannot teach a detector.
+        format: "coco", "mpii", "yolo", "deeplabcut" or "sleap". MPII leaves people unboxed, so it teaches no detector.
         category_id: the category that COCO results must name.
         missing: photos that the labels name but that were not found. They are not among `photos`.
         notes: what the reader repaired or left out, missing photos included, as lines to show the user.
+        portion: which photos are scored, where they are not a validation split: a line to give with the figures.
     """
 
     skeleton: Skeleton | None
@@ -102,6 +103,7 @@ class Dataset:
     category_id: int = 1
     missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    portion: str = ""
 
     def __len__(self) -> int:
         return len(self.photos)

@@ -1,10 +1,12 @@
 """A skeleton from what a label file says of its joints."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from smsnet.core.errors import InputError
+from smsnet.core.joint_names import mirror_order
 from smsnet.core.skeleton import COCO, DEFAULT_SIGMA, Skeleton
 from smsnet.datasets.reading import shortened
 
@@ -28,9 +30,14 @@ def named_skeleton(source: Path, names: Any, bones: Any = None, mirror: Any = No
         raise InputError(f"{source}: its bones, mirror order and sigmas must be lists of numbers ({error}).") from None
 
 
-def animal_skeleton(source: Path, names: list[str], bones: list[Any]) -> Skeleton:
+def animal_skeleton(source: Path, names: list[str], bones: list[Any], symmetries: Sequence[Any] = ()) -> Skeleton:
     """For tools that state no OKS tolerances. A mouse's ear is not held to COCO's for a person's."""
-    skeleton = named_skeleton(source, names, [bone for bone in bones if all(end in names for end in bone)])
+    mirror = mirror_order(names)
+    for a, b in ([names.index(end) for end in pair] for pair in symmetries if set(pair) <= set(names)):
+        for partner in (mirror[a], mirror[b]):
+            mirror[partner] = partner
+        mirror[a], mirror[b] = b, a
+    skeleton = named_skeleton(source, names, [bone for bone in bones if all(end in names for end in bone)], mirror)
     is_human = sum(skeleton.get(name) is not None for name in COCO.names[5:]) * 2 > len(COCO.names[5:])
     return skeleton if is_human else replace(skeleton, sigmas=(DEFAULT_SIGMA,) * len(skeleton))
 

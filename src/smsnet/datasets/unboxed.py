@@ -33,10 +33,13 @@ def assemble_unboxed(
     name: RecordName,
     notes: Sequence[str],
     need_photos: bool,
+    scores: np.ndarray | None = None,
+    empty: Sequence[int] | np.ndarray = (),
 ) -> Dataset:
     """`points` is (N, K, 2), NaN where there is no label, and `photo` is (N,) indices of entries.
 
-    A photo with no joint is left out: these tools list a frame as soon as it is picked, so it is no photo of nobody.
+    A photo with no joint is left out: these tools list a frame as soon as it is picked, so it is no photo of nobody,
+    unless it is among the `empty` ones. `scores` are (N, K), if a model made the labels.
     """
     notes = list(notes)
     for entry in entries:
@@ -55,13 +58,15 @@ def assemble_unboxed(
     rows = np.flatnonzero(labelled.any(1))
     if not len(rows):
         raise InputError(f"{source}: no joint is labelled. Label some frames, and save them.")
-    used, owners = np.unique(photo[rows], return_inverse=True)
+    used = np.union1d(photo[rows], empty).astype(int)
     if idle := [entries[index].name for index in np.setdiff1d(np.arange(len(entries)), used)]:
         notes.append(f"{source}: {counted(len(idle), 'frame')} with no label left out: {listed(idle)}.")
     points, labelled = points[rows], labelled[rows]
     boxes = _body_boxes(points, labelled).clip(0, np.tile(sizes[rows], 2))
     joints = np.dstack([points, np.where(labelled, VISIBLE, UNLABELLED)])
-    people = People(owners, boxes, joints, lambda row: name(rows[row]))
+    people = People(np.searchsorted(used, photo[rows]), boxes, joints, lambda row: name(rows[row]))
+    if scores is not None:
+        people.scores = np.nan_to_num(scores[rows]).clip(0, 1).astype(np.float32)
     return assemble(source, format, skeleton, [entries[index] for index in used], people, notes, need_photos)
 
 

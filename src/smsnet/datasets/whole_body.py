@@ -28,6 +28,8 @@ _AFTER_COCO = [
     (*_HALPE, *FACE, *_HANDS[0], *_HANDS[1]),
 ]
 _NAMES_BY_COUNT = {len(COCO) + len(more): (*COCO.names, *more) for more in _AFTER_COCO}
+_GUESSED = (23, 26, 133, 136)
+"""Counts that tell their data set by themselves. 21 is a hand's too."""
 # Rows of the 68 face landmarks that a mirror reverses: jaw, brows, nostrils, upper and lower lids, and four of lips.
 _FACE_ROWS = [range(17), range(17, 27), range(31, 36), (36, 37, 38, 39, 42, 43, 44, 45), (40, 41, 46, 47)]
 _FACE_ROWS += [range(48, 55), range(55, 60), range(60, 65), range(65, 68)]
@@ -96,7 +98,7 @@ def read_extended(
         full = numbers(rows, (len(names), 3), longest, name)
         result = names, full, np.isinf(full).all(2)
         fields -= {longest}
-    elif stated == COCO.names and (count in _NAMES_BY_COUNT or (count == len(FEET) and "foot" in path.name.lower())):
+    elif stated == COCO.names and (count in _GUESSED or (count == len(FEET) and "foot" in path.name.lower())):
         names = _NAMES_BY_COUNT.get(int(count), FEET)
         result = names, column("keypoints", len(names)), np.zeros((len(annotations), len(names)), bool)
         notes.append(f"{path} names 17 joints and holds {len(names)}: taken to end with {listed(names[-6:], 6)}.")

@@ -112,7 +112,7 @@ def _chosen_classes(path: Path, settings: Settings, table: np.ndarray, notes: li
 
 
 def _skeleton(path: Path, settings: Settings, count: int, classes: dict[float, str], notes: list[str]) -> Skeleton:
-    names, mirror = settings.get("kpt_names"), settings.get("flip_idx")
+    names, mirror = settings.get("kpt_names") or settings.get("node_names"), settings.get("flip_idx")
     if isinstance(names, dict) and names:
         lists = [names[key] for kind in classes for key in (kind, f"{kind:g}", classes[kind]) if key in names]
         if not all(isinstance(value, list) for value in names.values()):

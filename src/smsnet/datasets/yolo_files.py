@@ -5,9 +5,8 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any
 
-from smsnet.core.errors import InputError
 from smsnet.datasets.photo_files import child, is_photo, plain
-from smsnet.datasets.reading import read_text
+from smsnet.datasets.reading import AbsentSplitError, read_text
 from smsnet.media.folders import files_under
 
 Pairs = list[tuple[Path, Path | None]]
@@ -35,14 +34,17 @@ def photos_and_labels(path: Path, settings: dict[str, Any], split: str, images: 
             folder = (_located(place, [images]) or images) if images else found
             labels = _labels_folder(found) if found else _located(place.replace("images", "labels"), roots)
             if folder is None or labels is None:
-                raise InputError(
-                    f"{path}: {split} is {place!r}, which is not in {roots[0]}. "
-                    "Correct it, or put the yaml beside the images and labels folders."
+                raise AbsentSplitError(
+                    f"{path}: {split} is {place!r}, which is not in {roots[0]}",
+                    "Correct it, or put the yaml beside the images and labels folders.",
                 )
             more, lost = _in_folders(folder, labels)
         pairs, absent = pairs + more, absent + lost
     if pairs and not any(labels for _, labels in pairs) and split != "test":
-        raise InputError(f"{path}: no photo has a label file. They belong in {_labels_folder(pairs[0][0].parent)}.")
+        raise AbsentSplitError(
+            f"{path}: no photo has a label file in its {split} split",
+            f"They belong in {_labels_folder(pairs[0][0].parent)}.",
+        )
     return pairs, absent
 
 

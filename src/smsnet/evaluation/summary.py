@@ -55,6 +55,8 @@ def conditions(evaluation: Evaluation, settings: dict[str, Any]) -> list[str]:
             f"Scored on the {counted(len(evaluation.by_joint), 'joint')} that the model has too, and so not comparable "
             f"with figures for all. Not scored: {listed(evaluation.unscored, 8)}."
         )
+    if dataset.portion:
+        lines.append(dataset.portion)
     if dataset.missing:
         lines.append(f"{counted(len(dataset.missing), 'photo')} could not be found, and did not count.")
     if dataset.model_labelled:

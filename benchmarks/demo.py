@@ -1,4 +1,4 @@
-"""Frames a second of `smsnet demo` on WASM in headless Chromium, with a clip as its camera.
+"""Frames a second of `smsnet demo` on WASM in headless Chromium, on a clip as its camera and as a file.
 
 python benchmarks/demo.py CLIP [--seconds 10] [--sizes tiny small large]
 """
@@ -8,14 +8,17 @@ import json
 import shutil
 import tempfile
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
 import av
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 from smsnet.demo.server import open_server
-from smsnet.demo.site import build_site
+from smsnet.demo.site import Site, build_site
 
 CAMERA_RATE, CAMERA_SIDE, MOST_FRAMES = 30, 640, 150
 WARM_UP_SECONDS = 2
@@ -32,25 +35,50 @@ def write_camera_file(clip: Path, path: Path) -> None:
             out.mux(stream.encode(av.VideoFrame.from_ndarray(frame.to_ndarray(format="rgb24"))))
 
 
-def measure(url: str, camera: Path, size: str, seconds: float) -> tuple[float, float]:
-    """Frames a second and people a frame, counted in the joints that the page gives for download."""
-    flags = ["--disable-gpu", "--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+@contextmanager
+def open_browser(*flags: str) -> Iterator[Browser]:
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=[*flags, f"--use-file-for-fake-video-capture={camera}"]
-        )
-        page = browser.new_page()
-        page.goto(url)
-        page.get_by_label(size, exact=True).check()
-        page.click("#camera")
-        page.wait_for_selector("#stop")
-        page.wait_for_timeout(1000 * (WARM_UP_SECONDS + seconds))
-        page.click("#stop")
-        with page.expect_download() as download:
-            page.click("#download")
-        frames = [row for row in json.loads(download.value.path().read_bytes()) if row["time"] >= WARM_UP_SECONDS]
-    rate = (len(frames) - 1) / (frames[-1]["time"] - frames[0]["time"])
-    return rate, sum(len(frame["people"]) for frame in frames) / len(frames)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*quiet, *flags])
+
+
+@contextmanager
+def serving(site: Site) -> Iterator[str]:
+    with open_server(site, 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.url
+        finally:
+            server.shutdown()
+
+
+def frames_done(page: Page) -> list[dict]:
+    with page.expect_download() as download:
+        page.click("#download")
+    return json.loads(download.value.path().read_bytes())
+
+
+def on_camera(page: Page, seconds: float) -> tuple[float, list[dict]]:
+    """Frames a second, counted in the joints that the page gives for download, and those frames."""
+    page.click("#camera")
+    page.wait_for_selector("#stop")
+    page.wait_for_timeout(1000 * (WARM_UP_SECONDS + seconds))
+    page.click("#stop")
+    frames = [row for row in frames_done(page) if row["time"] >= WARM_UP_SECONDS]
+    return (len(frames) - 1) / (frames[-1]["time"] - frames[0]["time"]), frames
+
+
+def on_file(page: Page, clip: Path, seconds: float) -> tuple[float, list[dict]]:
+    """The page plays no faster than the clip's own rate, unless it believes that it is hidden."""
+    page.evaluate("Object.defineProperty(document, 'hidden', {value: true})")
+    page.set_input_files("#file", clip)
+    page.wait_for_selector("#progress:text-matches('^[1-9]')")
+    start = time.perf_counter()
+    while page.inner_text("#play") == "Pause" and time.perf_counter() < start + seconds:
+        page.wait_for_timeout(100)
+    taken = time.perf_counter() - start
+    frames = frames_done(page)
+    return (len(frames) - 1) / taken, frames
 
 
 def main() -> None:
@@ -59,14 +87,19 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--sizes", nargs="+", default=["tiny", "small", "large"])
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, open_server(build_site(), 0) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        camera = Path(scratch, "camera.y4m")
-        write_camera_file(arguments.clip, camera)
-        for size in arguments.sizes:
-            rate, people = measure(server.url, camera, size, arguments.seconds)
-            print(f"{size:6} {rate:5.1f} frames a second, {people:.2f} people a frame")
-        server.shutdown()
+    with tempfile.TemporaryDirectory() as scratch, serving(build_site()) as url:
+        write_camera_file(arguments.clip, camera := Path(scratch, "camera.y4m"))
+        fake = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+        with open_browser(*fake, f"--use-file-for-fake-video-capture={camera}") as browser:
+            for size in arguments.sizes:
+                with browser.new_page() as page:
+                    page.goto(url)
+                    page.get_by_label(size, exact=True).check()
+                    runs = {"camera": on_camera(page, arguments.seconds)}
+                    runs["file"] = on_file(page, arguments.clip, arguments.seconds)
+                for source, (rate, frames) in runs.items():
+                    people = sum(len(frame["people"]) for frame in frames) / len(frames)
+                    print(f"{size:6} {source:7} {rate:5.1f} frames a second, {people:.2f} people a frame")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,12 @@
 
 import io
 import json
+import re
 import threading
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,24 +15,19 @@ from PIL import Image
 from smsnet import PoseEstimator, Skeleton
 from smsnet.demo.site import build_site, write_site
 from smsnet.formats.native import read_records
+from smsnet.media.photos import read_photo
 from smsnet.models.catalogue import open_model
 
 MARKUP = "<img src=x onerror=alert(1)>"
-TICKS_A_SECOND = 4
-# Below this score a heatmap may have two peaks, and one level of colour decides between them.
-CLEAR = 0.5
+
+
+def pipeline(model="tiny", **options):
+    return PoseEstimator(model, threads=1, backend="torch", **options)
 
 
 @pytest.fixture(scope="module")
 def python():
-    return PoseEstimator("small", threads=1, exact=True)
-
-
-@pytest.fixture(scope="module")
-def walk(astronaut):
-    """Frames in which the astronaut moves to the right and back."""
-    person = np.asarray(Image.fromarray(astronaut).resize((360, 360)))
-    return [np.pad(person, ((0, 0), (left, 120 - left), (0, 0))) for left in (0, 20, 40, 60, 80, 60, 40, 20)]
+    return pipeline()
 
 
 def encoded(rgb, kind="PNG", **options):
@@ -40,65 +35,58 @@ def encoded(rgb, kind="PNG", **options):
     return buffer.getvalue()
 
 
-def write_clip(path, frames, codec, ticks):
-    """Returns the frames as they decode."""
-    with av.open(str(path), "w") as clip:
-        stream = clip.add_stream(
-            codec, TICKS_A_SECOND, pix_fmt="yuv420p", width=frames[0].shape[1], height=frames[0].shape[0]
-        )
-        for rgb, tick in zip(frames, ticks, strict=True):
-            frame = av.VideoFrame.from_ndarray(rgb)
-            frame.pts = tick
-            clip.mux(stream.encode(frame))
-        clip.mux(stream.encode())
-    with av.open(str(path)) as clip:
-        return [frame.to_ndarray(format="rgb24") for frame in clip.decode(video=0)]
+def assert_pythons_joints(record, rgb, python, first=None):
+    """On the same pixels and boxes, the page and Python differ only in rounding each crop's pixels, by a level or so.
+
+    That can choose between two equal peaks. But a joint that scores over a half on both sides has most of its
+    probability in both windows, so they are on one peak, and the joint must stay within a quarter of a heatmap's cell.
+    """
+    found = list(read_records([first or record, record], None))[1].poses
+    expected = python(rgb, boxes=found.boxes)
+    assert found.skeleton == expected.skeleton
+    clear = (found.scores > 0.5) & (expected.scores > 0.5)
+    assert clear.sum(1).min() >= 3
+    crop_pixel = 1.25 * ((found.boxes[:, 2:] - found.boxes[:, :2]) / [192, 256]).max(1, keepdims=True)
+    assert (np.linalg.norm(found.keypoints - expected.keypoints, axis=-1) / crop_pixel)[clear].max() < 1
+    assert np.median(abs(found.scores - expected.scores)) < 0.01
 
 
-def poses_in(records):
-    """Read as any of smsnet's own result files is."""
-    return [result.poses for result in read_records(records, None)]
+def difference(picture, frame):
+    """Of grey pictures, whose two conversions from YUV may each be a level off."""
+    return np.abs(picture.astype(int) - frame).max()
 
 
-def distance(found, expected):
-    """The farthest that a clear joint lies from Python's, in pixels."""
-    assert len(found) == len(expected) > 0
-    distances = np.linalg.norm(found.keypoints - expected.keypoints, axis=-1)[expected.scores >= CLEAR]
-    return max(distances, default=np.inf)
-
-
-def test_joints_from_the_camera_are_pythons(launch, visit, serve, site, python, walk, tmp_path):
-    frames = write_clip(tmp_path / "camera.y4m", walk, "rawvideo", range(8))[:5]
-    camera = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={tmp_path / 'camera.y4m'}"]
-    with launch("--disable-gpu", "--use-fake-ui-for-media-stream", *camera) as browser:
-        demo = visit(serve(site), browser)
-        demo.page.click("#camera")
-        demo.page.wait_for_selector("#fps:text-matches('[0-9]')")
-        demo.page.wait_for_timeout(1500)
-        demo.page.click("#stop")
-        assert demo.summary().startswith("camera: ")
-        found = poses_in(demo.download())
-
-    assert min(distance(found[0], python(frame)) for frame in frames) < 2
-    sample = found[:: max(len(found) // 6, 1)]
-    distances = np.array([[distance(each, python(frame, boxes=each.boxes)) for frame in frames] for each in sample])
-    # The crops depend on which frames the browser had time for, and one may hold a joint with two nearly equal peaks.
-    assert np.count_nonzero(distances.min(1) >= 2) <= 1
-    assert len(set(distances.argmin(1))) > 1
-
-
-def test_a_clip_with_an_uneven_rate_gives_frames_with_their_times(visit, serve, site, python, walk, tmp_path):
-    ticks = [0, 1, 2, 5, 6, 7, 8, 9]
-    frames = dict(zip(ticks, write_clip(tmp_path / "walk.mp4", walk, "libx264", ticks), strict=True))
-    demo = visit(serve(site))
-    demo.choose("walk.mp4", (tmp_path / "walk.mp4").read_bytes())
-    assert demo.summary().startswith("walk.mp4: ")
+def test_joints_from_the_camera_are_pythons_and_skipped_frames_are_counted(visit, serve, site, python, camera):
+    demo = visit(serve(site), script="holdAt = 2", permissions=["camera"])
+    demo.page.click("#camera")
+    demo.wait_until("window.release")
+    received = "document.querySelector('video').getVideoPlaybackQuality().totalVideoFrames"
+    demo.wait_until(f"{received} >= {demo.page.evaluate(received)} + 5")
+    demo.release()
+    demo.wait_until("pictures.length > 5")
+    demo.page.click("#stop")
+    frames, skipped = map(
+        int, re.fullmatch(r"camera: (\d+) frames; (\d+) more were skipped.*", demo.summary()).groups()
+    )
     records = demo.download()
-    seen = [record["time"] * TICKS_A_SECOND for record in records]
-    assert seen == sorted(set(seen)) and seen[0] == 0 and len(seen) >= 6  # A stalled browser may skip a frame.
-    for poses, tick in zip(poses_in(records), seen, strict=True):
-        assert poses.ids.tolist() == [1]
-        assert distance(poses, python(frames[tick], boxes=poses.boxes)) < 2
+    assert frames == len(records) >= 5 and skipped >= 4
+    for index, record in enumerate(records[:5]):
+        assert min(difference(demo.picture(index), frame) for frame in camera[1]) <= 2
+        assert_pythons_joints(record, demo.picture(index), python, records[0])
+
+
+def test_a_phones_clip_gives_upright_frames_with_their_uneven_times(visit, serve, site, python, walk, write_clip):
+    ticks = [0, 1, 2, 9, 10, 11, 12, 13]
+    path, frames = write_clip("walk.mov", [np.rot90(frame, -1) for frame in walk], 50, ticks, rotation=90)
+    demo = visit(serve(site))
+    demo.play(path)
+    assert demo.summary() == "walk.mov: all 8 frames"
+    records = demo.download()
+    assert [(record["frame"], record["time"]) for record in records] == [(i, t / 50) for i, t in enumerate(ticks)]
+    for index, (record, frame) in enumerate(zip(records, frames, strict=True)):
+        assert [person["id"] for person in record["people"]] == [1]
+        assert difference(demo.picture(index), np.rot90(frame)) <= 2
+        assert_pythons_joints(record, demo.picture(index), python, records[0])
 
 
 def test_photos_on_a_phone(visit, serve, site, python, astronaut):
@@ -108,12 +96,16 @@ def test_photos_on_a_phone(visit, serve, site, python, astronaut):
     sideways = encoded(np.rot90(np.hstack([astronaut[:, :400], astronaut[:, 400::-1]])), "JPEG", exif=exif)
     demo.choose(f"{MARKUP * 3}.jpg", sideways)
     assert demo.summary() == f"{MARKUP * 3}.jpg: 2 people"
-    assert distance(*poses_in([demo.download()]), python(sideways)) < 2
+    record = demo.download()
+    assert_pythons_joints(record, demo.picture(0), python)
+    boxes = sorted(person["box"] for person in record["people"])
+    np.testing.assert_allclose(boxes, sorted(pipeline(exact=True)(demo.picture(0)).boxes.tolist()), atol=1)
+    assert np.abs(demo.picture(0) - read_photo(sideways).astype(int)).mean() < 1
     assert demo.page.evaluate("document.documentElement.scrollWidth") == 360
 
-    demo.page.get_by_label("tiny").check()
+    demo.page.get_by_label("small").check()
     demo.summary()
-    assert distance(*poses_in([demo.download()]), PoseEstimator("tiny", threads=1, exact=True)(sideways)) < 2
+    assert_pythons_joints(demo.download(), demo.picture(1), pipeline("small"))
 
     drop = """(bytes) => {
         const dataTransfer = new DataTransfer();
@@ -126,13 +118,13 @@ def test_photos_on_a_phone(visit, serve, site, python, astronaut):
 
 
 def test_faults_are_explained_and_lose_nothing(visit, serve, site):
-    demo = visit(serve({name: content for name, content in site.items() if name != "models/pose-1.onnx"}))
+    demo = visit(serve({name: content for name, content in site.items() if name != "models/pose-2.onnx"}))
     demo.page.click("#example")
     assert demo.summary() == "example.jpg: 1 person"
 
-    demo.page.get_by_label("tiny").check()
-    assert "The model “tiny” is missing" in demo.error()
     demo.page.get_by_label("small").check()
+    assert "The model “small” is missing" in demo.error()
+    demo.page.get_by_label("tiny").check()
     assert demo.summary() == "example.jpg: 1 person"
 
     demo.page.click("#camera")
@@ -152,10 +144,30 @@ def test_a_webgpu_that_fails_gives_way_to_wasm(visit, serve, site):
     assert demo.page.get_by_label("WASM").is_checked()
 
 
-def test_a_users_model_on_a_plain_host(visit, tmp_path, astronaut):
-    tiny = open_model("tiny")
+def test_a_small_person_gets_the_small_crop_and_the_skeleton_asked_for(visit, serve, astronaut, tmp_path):
+    open_model("tiny", skeleton="full").write(tmp_path / "tiny.safetensors")
+    demo = visit(serve(build_site(str(tmp_path / "tiny.safetensors"), skeleton="mpii")))
+    fetched = []
+    demo.page.context.on("request", lambda request: fetched.append(request.url))
+    photo = np.asarray(Image.fromarray(astronaut).resize((100, 100)))
+    demo.choose("far.png", encoded(photo))
+    assert demo.summary() == "far.png: 1 person"
+    record = demo.download()
+    assert_pythons_joints(record, photo, pipeline("tiny", skeleton="mpii"))
+    joints = dict(zip(record["skeleton"]["names"], np.array(record["people"][0]["keypoints"]), strict=True))
+    np.testing.assert_allclose(joints["thorax"], (joints["left_shoulder"] + joints["right_shoulder"]) / 2, atol=0.02)
+    assert any(url.endswith("-192x128.onnx") for url in fetched)
+
+
+def test_a_users_model_with_its_own_detector_on_a_plain_host(visit, tmp_path, astronaut):
+    tiny, detector = open_model("tiny"), open_model("detector")
     skeleton = Skeleton.from_names([MARKUP, *tiny.spec.skeleton.names[1:]])
-    replace(tiny, spec=replace(tiny.spec, skeleton=skeleton, input_size=(192, 128))).write(tmp_path / "own.safetensors")
+    # A detector whose boxes are a third smaller than the shipped one's.
+    shrunk = detector.weights | {"output.bias": detector.weights["output.bias"] - np.float32([0, 0.4, 0.4, 0.4, 0.4])}
+    own = replace(
+        tiny, spec=replace(tiny.spec, skeleton=skeleton), parts={"detector": replace(detector, weights=shrunk)}
+    )
+    own.write(tmp_path / "own.safetensors")
     site = build_site(str(tmp_path / "own.safetensors"))
     site["worker.js"] += b"globalThis.reach = (url) => fetch(url, {mode: 'no-cors'}).then(() => true, () => false);"
     write_site(site, tmp_path / "www" / "pose")
@@ -164,10 +176,10 @@ def test_a_users_model_on_a_plain_host(visit, tmp_path, astronaut):
         demo = visit(f"http://127.0.0.1:{host.server_port}/pose/")
         demo.choose("photo.png", encoded(astronaut))
         demo.summary()
-        (found,) = poses_in([demo.download()])
-        assert found.skeleton == skeleton
+        record, python = demo.download(), pipeline(own, exact=True)
         assert demo.page.locator("#joints li").first.inner_text() == MARKUP
-        assert distance(found, PoseEstimator(tmp_path / "own.safetensors", threads=1, exact=True)(astronaut)) < 2
+        assert_pythons_joints(record, astronaut, python)
+        assert abs(python.pipeline.detect(astronaut)[:, :4] - record["people"][0]["box"]).max(1).min() < 1
 
         # This host sends no policy, yet neither page nor worker may reach it under its other name.
         own, other = (json.dumps(f"http://{name}:{host.server_port}/") for name in ("127.0.0.1", "localhost"))

@@ -20,6 +20,7 @@ from smsnet.core import errors
 from smsnet.core.errors import InputError, SmsnetError
 from smsnet.demo import graphs, runtime, server
 from smsnet.demo.site import write_site
+from smsnet.formats.ledger import LEDGER_NAME
 from smsnet.models.catalogue import open_model
 
 SITE = {"index.html": b"<p>page", "models/pose.onnx": b"graph"}
@@ -63,8 +64,11 @@ def test_a_busy_port(serve, monkeypatch):
 
 def test_a_folder_keeps_its_other_files_and_can_be_written_again(tmp_path):
     (tmp_path / "CNAME").write_text("mine")
+    write_site({"index.html": b"older", "models/private.onnx": b"older"}, tmp_path)
     write_site(SITE, tmp_path)
+    (tmp_path / LEDGER_NAME).unlink()  # As a copy to a host may leave it behind.
     write_site(SITE, tmp_path)
+    (tmp_path / LEDGER_NAME).unlink()
     found = {file.relative_to(tmp_path).as_posix(): file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
     assert found == SITE | {"CNAME": b"mine"}
 
@@ -72,22 +76,33 @@ def test_a_folder_keeps_its_other_files_and_can_be_written_again(tmp_path):
 @pytest.mark.parametrize("name", ["index.html", "models"])
 def test_nothing_is_written_if_a_users_file_is_in_the_way(tmp_path, name):
     (tmp_path / name).write_text("mine")
-    with pytest.raises(InputError, match=f"{name} is in the way"):
+    with pytest.raises(InputError, match=f"{name} exists"):
         write_site(SITE, tmp_path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
+
+
+@pytest.mark.parametrize("name", ["index.html", "models/pose.onnx", "models/added.txt"])
+def test_an_edited_site_is_kept(tmp_path, name):
+    write_site(SITE, tmp_path)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="may hold your work"):
+        write_site(SITE, tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
 
 
 @pytest.fixture
 def registry(serve, monkeypatch, tmp_path):
     """A mirror with a made-up release, for a user without npm. Gives its address and its files."""
+    package = runtime.PACKAGES[0]
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
-        for name in [*runtime.NAMES, "package/README.md"]:
+        for name in [*package.files, "package/README.md"]:
             member = tarfile.TarInfo(name)
             member.size = len(name)
             archive.addfile(member, io.BytesIO(name.encode()))
-    files = {f"mirror/{runtime.PACKAGE}/-/{runtime.ARCHIVE}": buffer.getvalue()}
+    files = {f"mirror/{package.name}/-/{package.archive}": buffer.getvalue()}
     url = serve(files) + "mirror/"
-    monkeypatch.setattr(runtime, "SHA512", base64.b64encode(hashlib.sha512(buffer.getvalue()).digest()))
+    digest = base64.b64encode(hashlib.sha512(buffer.getvalue()).digest())
+    monkeypatch.setattr(runtime, "PACKAGES", [package._replace(sha512=digest)])
     monkeypatch.setenv("PATH", "")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("npm_config_registry", raising=False)
@@ -129,24 +144,23 @@ def test_no_network_is_explained(tmp_path, monkeypatch, npm):
 
 
 def test_graphs_are_exported_again_only_when_the_weights_change(tmp_path, monkeypatch):
-    monkeypatch.setattr("smsnet.export.export_model", lambda model, path: path.touch())
-    (tmp_path / "graphs").mkdir()
+    monkeypatch.setattr(graphs, "write_checked", lambda network, format, path, *_: path.touch())
     model, path, exported = open_model("large").first_stacks(3), tmp_path / "own.safetensors", []
     last = next(name for name in model.weights if name.startswith("stacks.2."))
     for weights, total in (
-        (model.weights, 3),
-        (model.weights, 3),
-        (model.weights | {last: model.weights[last] + 1}, 4),
+        (model.weights, 7),
+        (model.weights, 7),
+        (model.weights | {last: model.weights[last] + 1}, 8),
     ):
         replace(model, weights=weights).write(path)
-        sizes, first = graphs.pose_graphs(str(path), tmp_path, exported.append)
+        sizes, first, _ = graphs.page_models(str(path), None, None, tmp_path, exported.append)
         assert ([graph.name for graph in sizes], first, len(exported)) == (["tiny", "small", "full"], 2, total)
 
 
 def test_a_missing_extra_names_its_install_command(tmp_path, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
     with pytest.raises(SmsnetError, match=r'pip install "\.\[export\]"'):
-        graphs.pose_graphs("small", tmp_path, print)
+        graphs.page_models("small", None, None, tmp_path, print)
 
 
 @pytest.mark.parametrize("name", ["absent.safetensors", "absent.onnx"])
@@ -155,8 +169,8 @@ def test_the_command_names_a_missing_model(run_smsnet, name):
     assert result.returncode == 1 and f"{name}: no such model" in result.stderr
 
 
-def test_the_command_writes_a_folder_and_serves_an_onnx_file(site, run_smsnet, tmp_path):
-    assert run_smsnet("demo", "--out", "www").returncode == 0
+def test_the_command_writes_a_folder_and_serves_an_onnx_file(site, model_file, run_smsnet, tmp_path):
+    assert run_smsnet("demo", "--model", model_file, "--out", "www").returncode == 0
     model = tmp_path / "www" / "models" / "pose-1.onnx"
     command = [sys.executable, "-m", "smsnet", "demo", "--model", model, "--port", "0", "--no-open"]
     # A test run in the background inherits an ignored Ctrl+C.

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 import torch
 
+from smsnet.core.box_maps import CELL
 from smsnet.core.geometry import crop_transforms, warp
 from smsnet.core.poses import Poses
 from smsnet.core.skeleton import COCO
 from smsnet.demo.site import PAGE, page_rules
-from smsnet.export.graph import decode_boxes
-from smsnet.pipeline.detection import CELL, detect_people
+from smsnet.nn.decoding import decode_boxes
+from smsnet.pipeline.detection import detect_people
 from smsnet.pipeline.nms import oks_nms
 
 VECTORS = json.loads(Path(__file__).with_name("vectors.json").read_bytes())
@@ -25,9 +26,9 @@ def vectors(kind):
 
 
 @pytest.fixture(scope="module")
-def javascript(browser):
+def javascript(chromium):
     """Runs a function's body with a module's exports and the given values in scope."""
-    page = browser.new_page()
+    page = chromium.new_page()
     page.route("http://localhost/*.js", lambda route: route.fulfill(path=PAGE / route.request.url.split("/")[-1]))
     page.route("http://localhost/", lambda route: route.fulfill(content_type="text/html", body=""))
     page.goto("http://localhost/")
@@ -61,23 +62,26 @@ def test_crops_are_pythons(javascript, vector):
 @vectors("detections")
 def test_the_detector_sees_and_finds_what_pythons_does(javascript, vector):
     rgb, picture = noise(*vector["picture"])
-    seen = SimpleNamespace()
+    inputs, cells = [], []
 
     def maps(images):
         shape = (1, 5, images.shape[1] // CELL, images.shape[2] // CELL)
-        seen.pixels, seen.maps = images[0], np.random.default_rng(1).normal(0.5, 0.6, shape).astype(np.float32)
-        seen.maps[:, 0] -= 1
-        return seen.maps
+        made_up = np.random.default_rng(1).normal(0.5, 0.6, shape).astype(np.float32)
+        made_up[:, 0] -= 1
+        inputs.append(images[0])
+        cells.append(decode_boxes(torch.from_numpy(made_up)).ravel().tolist())
+        return made_up
 
     detector = SimpleNamespace(spec=SimpleNamespace(input_size=vector["size"]), maps=maps)
-    expected = detect_people(detector, rgb, RULES["threshold"], RULES["maxPeople"], exact=True)
-    body = """let seen;
-        const run = (rgb, size) => ((seen = [[...rgb], size]), cells);
-        return [await detectPeople({inputSize, run}, picture, rules), ...seen]"""
-    cells = decode_boxes(torch.from_numpy(seen.maps)).ravel().tolist()
-    found, pixels, size = javascript("detection", body, picture=picture, inputSize=vector["size"], cells=cells)
-    difference = np.abs(np.reshape(pixels, (*size, 3)) - seen.pixels)
-    assert difference.max() <= 1 and difference.mean() < 0.25
+    expected = detect_people(detector, rgb, RULES["boxThreshold"], RULES["maxPeople"], exact=True)
+    body = """const looks = [];
+        const run = (rgb, size) => cells[looks.push([[...rgb], size]) - 1];
+        return [await detectPeople({inputSize, run}, picture, rules), looks]"""
+    found, looks = javascript("detection", body, picture=picture, inputSize=vector["size"], cells=cells)
+    assert len(looks) == vector.get("looks", 1)
+    for (pixels, size), seen in zip(looks, inputs, strict=True):
+        difference = np.abs(np.reshape(pixels, (*size, 3)) - seen)
+        assert difference.max() <= 1 and difference.mean() < 0.25
     assert len(expected) > 1
     np.testing.assert_allclose([[*row["box"], row["boxScore"]] for row in found], expected, atol=1e-3)
 
@@ -93,13 +97,13 @@ def test_the_same_duplicates_are_dropped(javascript):
         key: getattr(poses, key) for key in ("keypoints", "scores", "confidence")
     }
     people = [{key: column[row].tolist() for key, column in columns.items()} for row in range(count)]
-    body = "return distinctPeople(people, sigmas, rules).map(({id}) => id)"
-    expected = oks_nms(poses)
+    body = "return oksNms(people, sigmas, rules).map(({id}) => id)"
+    expected = oks_nms(poses, RULES["poseNmsOks"])
     assert 1 < len(expected) < count
     assert javascript("estimator", body, people=people, sigmas=COCO.sigmas) == expected
 
 
-FOLLOW = """const follower = new Follower(rules, true);
+FOLLOW = """let [following, lastId] = [undefined, 0];
     const frames = [];
     for (const [time, places] of scene) {
         let detected = false;
@@ -109,7 +113,9 @@ FOLLOW = """const follower = new Follower(rules, true);
             const score = x ? 0.9 : 0.1;
             return {...candidate, keypoints: [[x - 20, 100], [x + 20, 200]], scores: [score, score], poseScore: score};
         });
-        const people = await follower.step({width: 900, height: 300}, time, detect, confirm);
+        const request = {picture: {width: 900, height: 300}, time, live: true, following, lastId};
+        const {people, following: next} = await follow(request, rules, detect, confirm);
+        [following, lastId] = [next, Math.max(lastId, ...people.map(({id}) => id))];
         frames.push([detected, people.map(({id, box}) => [id, box[0] + 30])]);
     }
     return frames"""

@@ -15,8 +15,8 @@ def onnx_files(tmp_path_factory):
 @pytest.fixture
 def few_photos(astronaut, tmp_path, monkeypatch):
     """A folder of four different photos of a person, and calibration cut down to match."""
-    monkeypatch.setattr("smsnet.export.samples.CALIBRATED", 6)
-    monkeypatch.setattr("smsnet.export.samples.CHECKED", 2)
+    monkeypatch.setattr("smsnet.export.pictures.CALIBRATED", 6)
+    monkeypatch.setattr("smsnet.export.pictures.CHECKED", 2)
     folder = tmp_path / "photos"
     folder.mkdir()
     views = (

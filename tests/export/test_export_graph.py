@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from smsnet.backends import onnx_runtime
 from smsnet.backends.pytorch import TorchBackend
-from smsnet.export.equalising import equalise
-from smsnet.export.graph import ExportGraph, decode_boxes, decode_joints
-from smsnet.export.rounding import round_weights
+from smsnet.export.cross_layer_equalisation import equalise
+from smsnet.export.gptq import round_weights
+from smsnet.export.graph import ExportGraph
 from smsnet.models.catalogue import open_model
 from smsnet.nn.decoding import decode_heatmaps
 
@@ -16,16 +17,12 @@ from smsnet.nn.decoding import decode_heatmaps
 @given(
     seed=st.integers(0, 999), height=st.integers(1, 20), width=st.integers(1, 20), step=st.sampled_from([1e-4, 4, 99])
 )
-def test_the_graph_decodes_as_python_does_even_among_tied_peaks(seed, height, width, step):
+def test_the_flip_test_decodes_as_the_graph_does_even_among_tied_peaks(seed, height, width, step):
     logits = torch.randn(2, 3, height, width, generator=torch.Generator().manual_seed(seed)) * 5
     logits = (logits / step).round() * step
-    torch.testing.assert_close(decode_joints(logits), decode_heatmaps(logits), atol=1e-5, rtol=0)
-
-
-def test_a_cell_becomes_a_box_about_its_centre():
-    maps = torch.zeros(1, 5, 2, 3)
-    maps[0, 1:, 1, 2] = torch.tensor([1.0, 2, 3, 4]).log()
-    assert decode_boxes(maps)[0, 5].tolist() == pytest.approx([20 - 8, 12 - 16, 20 + 24, 12 + 32, 0.5])
+    torch.testing.assert_close(
+        torch.tensor(onnx_runtime._decode(logits.numpy())), decode_heatmaps(logits), atol=1e-5, rtol=0
+    )
 
 
 def test_the_channels_last_graph_computes_the_same(astronaut):

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +10,60 @@ import onnxruntime
 import pytest
 
 import smsnet
-from smsnet.export import export_model
+from smsnet.core.skeleton import COCO, MPII
+from smsnet.export import export_model, to_onnx
 from smsnet.models.catalogue import open_model
 from smsnet.nn import SMSNet, to_model_file
 from smsnet.nn.teacher import Teacher
 
 
-@pytest.mark.parametrize("flip", [False, True])
-def test_the_estimator_gives_the_same_people_from_onnx(onnx_files, astronaut, flip):
-    photo, (pose, detector) = astronaut[:, :400], onnx_files
-    expected = smsnet.PoseEstimator("tiny", 1, flip=flip, backend="torch")(photo)
-    found = smsnet.PoseEstimator(pose, 1, detector=detector, flip=flip)(photo)
-    assert len(found) == len(expected) == 1
+def assert_same_people(found, expected):
+    """Float32 sums in another order move a heatmap by about 1e-5, and a joint by far less than this."""
+    assert len(found) == len(expected) > 0
     assert found.skeleton == expected.skeleton
+    np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.05)
     np.testing.assert_allclose(found.keypoints, expected.keypoints, atol=0.2)
     np.testing.assert_allclose(found.scores, expected.scores, atol=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"flip": True}, {"fast": True}], ids=str)
+def test_the_estimator_gives_the_same_people_from_onnx_at_every_size(onnx_files, astronaut, options):
+    photo, (pose, detector) = astronaut[:, :400], onnx_files
+    source = smsnet.PoseEstimator("tiny", 1, backend="torch", **options)
+    exported = smsnet.PoseEstimator(pose, 1, detector=detector, **options)
+    assert exported.pipeline.backend.input_sizes == [(256, 192), (192, 128)]
+    assert_same_people(exported(photo), source(photo))
+    far, boxes = astronaut[::5, ::5].copy(), [[4, 2, 74, 102], [0, 0, 140, 140]]
+    assert_same_people(exported(far, boxes), source(far, boxes))
+
+
+def test_an_export_carries_the_models_own_detector_and_its_midpoints(astronaut, tmp_path):
+    detector = open_model("detector")
+    smaller = replace(detector, spec=replace(detector.spec, input_size=(192, 192)))
+    model = replace(open_model("tiny", skeleton="full"), parts={"detector": smaller})
+    assert export_model(model, tmp_path / "m.onnx", skeleton="mpii").carried == ("detector",)
+    exported = smsnet.PoseEstimator(tmp_path / "m.onnx", 1)
+    assert exported.pipeline.detector.spec == smaller.spec
+    assert_same_people(exported(astronaut), smsnet.PoseEstimator(model, 1, skeleton="mpii", backend="torch")(astronaut))
+    assert (
+        smsnet.PoseEstimator(tmp_path / "m.onnx", 1, detector=detector, backend="torch").pipeline.detector.spec
+        == detector.spec
+    )
+
+    # For programs that run the file themselves.
+    joints = dict(zip(MPII.names, to_onnx.load(tmp_path / "m.onnx", "pose")(astronaut[::2, :384:2])[0], strict=True))
+    np.testing.assert_allclose(joints["thorax"], (joints["left_shoulder"] + joints["right_shoulder"]) / 2, atol=1e-6)
+
+
+def test_an_export_of_the_first_release_gives_the_joints_that_it_gave(astronaut):
+    folder = Path(__file__).parents[1] / "data/released/export"
+    then = json.loads((folder / "astronaut.json").read_bytes())
+    now = smsnet.PoseEstimator(folder / "tiny.onnx", 1)(astronaut, [then["box"]])
+    clear = np.array(then["scores"]) > 0.5
+    assert clear.sum() >= 5 and now.skeleton == COCO
+    # OpenCV's versions round a crop's pixels differently. Half a pixel is a twentieth of a heatmap's cell.
+    np.testing.assert_allclose(now.keypoints[0, clear], np.array(then["keypoints"])[clear], atol=0.5)
+    np.testing.assert_allclose(now.scores[0], then["scores"], atol=0.02)
 
 
 @pytest.mark.parametrize(("index", "size"), [(0, (256, 192)), (1, (64, 160))])
@@ -35,9 +75,14 @@ def test_the_batch_and_the_detectors_size_are_free(onnx_files, astronaut, index,
         np.testing.assert_allclose(together[2:], alone, atol=1e-3)
 
 
-def test_a_variant_with_its_own_skeleton_and_size(tmp_path, astronaut):
+@pytest.mark.parametrize(
+    "parts",
+    [{"backbone": "mobilenetv3_small_100", "encoder": "soft-gated", "decoder": "3x3"}, {"extractor": "deep"}],
+    ids=["ablation", "deep"],
+)
+def test_a_variant_with_its_own_skeleton_and_size(tmp_path, astronaut, parts):
     skeleton = smsnet.Skeleton.from_names(["snout", "левая лапа", "tail"])
-    network = SMSNet(1, 3, backbone="mobilenetv3_small_100", encoder="soft-gated", decoder="3x3")
+    network = SMSNet(1, 3, **parts)
     export_model(to_model_file(network, (64, 128), skeleton), tmp_path / "dog.onnx")
     poses = smsnet.PoseEstimator(tmp_path / "dog.onnx", 1)(astronaut, boxes=[[0, 0, 300, 200]])
     assert poses.skeleton == skeleton
@@ -56,7 +101,7 @@ def test_fp16_is_about_half_the_size(onnx_files, tmp_path):
 
 
 def test_int8_runs_in_integers_and_stays_close(few_photos, tmp_path):
-    export = export_model("tiny", tmp_path / "small.onnx", precision="int8", photos=few_photos)
+    export = export_model("tiny", tmp_path / "small.onnx", precision="int8", photos=few_photos, part="192x128")
     operations = [node.op_type for node in onnx.load(export.files[0]).graph.node]
     assert operations.count("QuantizeLinear") > 100
     assert 0 < export.agreement.median_shift < 1.5
@@ -90,6 +135,12 @@ def foreign(description=None):
     return model.SerializeToString()
 
 
+def carrying(path, name, text):
+    model = onnx.load(path)
+    model.metadata_props.add(key=f"{name}/smsnet.onnx", value=text)
+    return model.SerializeToString()
+
+
 def redescribed(path, change):
     model = onnx.load(path)
     model.metadata_props[0].value = json.dumps(json.loads(model.metadata_props[0].value) | change)
@@ -103,6 +154,8 @@ def redescribed(path, change):
         (lambda files: b"", "not an ONNX model"),
         (lambda files: files[0].read_bytes()[:100_000], "not an ONNX model"),
         (lambda files: files[1].read_bytes(), "is a detector model"),
+        (lambda files: carrying(files[0], "detector", "é"), "part 'detector/smsnet.onnx' is damaged"),
+        (lambda files: carrying(files[0], "64x64", "AAAA"), "not an ONNX model"),
         (lambda files: foreign(), "not one from smsnet export"),
         (lambda files: foreign("{"), "description is damaged"),
         (lambda files: foreign(open_model("tiny").spec.to_json()), "do not fit its description"),

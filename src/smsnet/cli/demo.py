@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from smsnet.cli.common import DetectorOption, ModelOption, say
+from smsnet.cli.common import DetectorOption, ModelOption, SkeletonOption, say
 
 
 def command(
     model: ModelOption = "small",
     detector: DetectorOption = None,
+    skeleton: SkeletonOption = None,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="Write the page to this folder, for any web host, and stop.")
     ] = None,
@@ -24,8 +25,11 @@ def command(
 
     from smsnet.demo.server import open_server
     from smsnet.demo.site import build_site, write_site
+    from smsnet.formats.claims import check_writable
 
-    site = build_site(model, detector or "detector", report=say)
+    if out is not None:
+        check_writable(out)
+    site = build_site(model, detector, skeleton, report=say)
     if out is not None:
         write_site(site, out)
         say(f"Wrote the demo to {out}. Copy that folder to any web host; the camera needs https.")

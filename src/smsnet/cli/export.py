@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from smsnet.cli.common import say
+from smsnet.cli.common import SkeletonOption, say
 from smsnet.core.errors import InputError
 
 
@@ -27,17 +27,36 @@ def command(
     size: Annotated[
         str | None, typer.Option(metavar="HEIGHTxWIDTH", help="A detector's input size, such as 192x320.")
     ] = None,
+    skeleton: SkeletonOption = None,
+    part: Annotated[
+        str | None,
+        typer.Option(help="Write only one of the model's networks: a crop size such as 192x128, or its own detector."),
+    ] = None,
 ) -> None:
     """Write a model for phones, browsers and other programs, after checking it against its source."""
     from smsnet.export import export_model
 
-    export = export_model(model, out, format, precision=precision, photos=photos or (), size=_size(size), report=say)
+    export = export_model(
+        model,
+        out,
+        format,
+        precision=precision,
+        photos=photos or (),
+        size=_size(size),
+        skeleton=skeleton,
+        part=part,
+        report=say,
+    )
     height, width = export.spec.input_size
     print(f"Wrote {', '.join(map(str, export.files))} ({export.size / 1e6:.2f} MB, {precision}).")
     if export.spec.kind == "detector" and export.format.free_size:
         print(f"It takes RGB pictures whose sides are multiples of 32, best scaled to fit {height}x{width}.")
     else:
         print(f"It takes RGB pictures {height} high and {width} wide.")
+    if export.carried:
+        print(f"For smsnet itself it also holds {', '.join(export.carried)}. --part {height}x{width} leaves that out.")
+    for name in export.left_out:
+        print(f"The model's part {name} is not in it. Export that with --part {name}.")
     if (found := export.agreement) is None:
         print(f"Not run, so not compared with its source: {export.format.title} runs only on macOS.")
         return

@@ -2,61 +2,89 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import smsnet.export
-from smsnet.backends import open_backend
-from smsnet.models.catalogue import STACKS_BY_SIZE, open_model
-from smsnet.models.model_file import ModelFile, ModelSpec
+from smsnet.backends import is_onnx, open_backend
+from smsnet.core.errors import InputError
+from smsnet.export import write_checked
+from smsnet.export.formats import FORMATS
+from smsnet.formats.files import atomic_path
+from smsnet.models.catalogue import STACKS_BY_SIZE, named_skeleton, open_model
+from smsnet.models.model_file import DETECTOR_PART, ModelFile, ModelSpec
 
 _EXPORTER_CODE = ("export/*.py", "nn/*.py")
 
 
-@dataclass(frozen=True)
-class Graph:
-    """`name` is what the page calls it."""
+class Graph(NamedTuple):
+    spec: ModelSpec
+    content: bytes
+
+
+class PageModel(NamedTuple):
+    """What the page calls a model, and its graphs: the main one, then the one for small people if there is one."""
 
     name: str
-    spec: ModelSpec
-    path: Path
+    graphs: list[Graph]
 
 
-def pose_graphs(model: str, cache: Path, report: Callable[[str], None]) -> tuple[list[Graph], int]:
-    """Each size that the model holds, the smallest first, and the index of the one that `model` names."""
-    if _is_onnx(model):
-        return [_ready_graph(model, "pose")], 0
-    chosen = open_model(model, "pose")
-    # Of the shipped sizes, those up to large are always offered, and huge only when it is asked for.
-    whole = open_model("large") if model in ("tiny", "small") else chosen
-    names = {stacks: size for size, stacks in STACKS_BY_SIZE.items() if stacks <= whole.spec.stacks}
-    names.setdefault(whole.spec.stacks, "full")
-    graphs = [
-        _exported(replace(whole.first_stacks(stacks), name=name), cache, report) for stacks, name in names.items()
-    ]
-    return graphs, list(names).index(chosen.spec.stacks)
+def page_models(
+    model: str, detector: str | None, skeleton: str | None, cache: Path, report: Callable[[str], None]
+) -> tuple[list[PageModel], int, PageModel]:
+    """Each size that the model holds, the smallest first; the index of the one that it names; and the detector."""
+
+    def exported(whole: ModelFile, name: str) -> PageModel:
+        networks = whole.by_size
+        sizes = dict.fromkeys([whole.spec.input_size, min(networks)])
+        return PageModel(name, [_exported(replace(networks[size], name=name), cache, report) for size in sizes])
+
+    finder, own = None, None
+    if detector is not None:
+        finder = _ready(detector, "detector")[0] if is_onnx(detector) else None
+        own = None if finder else open_model(detector, "detector")
+    if is_onnx(model):
+        ready, carried = _ready(model, "pose")
+        if skeleton is not None and ready.graphs[0].spec.skeleton != named_skeleton(skeleton):
+            raise InputError(f"{model}: an export has one skeleton. Export it again with --skeleton {skeleton}.")
+        models, first, finder = [ready], 0, finder if detector else carried
+    else:
+        chosen = open_model(model, "pose", skeleton)
+        # Of the shipped sizes, those up to large are always offered, and huge only when it is asked for.
+        whole = open_model("large", "pose", skeleton) if model in ("tiny", "small") else chosen
+        names = _size_names(whole.spec)
+        models = [exported(whole.first_stacks(stacks), name) for stacks, name in names.items()]
+        first, own = list(names).index(chosen.spec.stacks), own or chosen.parts.get(DETECTOR_PART)
+    return models, first, finder or exported(own or open_model("detector"), "detector")
 
 
-def detector_graph(detector: str, cache: Path, report: Callable[[str], None]) -> Graph:
-    if _is_onnx(detector):
-        return _ready_graph(detector, "detector")
-    return _exported(replace(open_model(detector, "detector"), name="detector"), cache, report)
+def _size_names(spec: ModelSpec) -> dict[int, str]:
+    if spec.architecture.get("extractor") == "deep":
+        return {spec.stacks: "deep"}
+    names = {stacks: size for size, stacks in STACKS_BY_SIZE.items() if stacks <= spec.stacks}
+    return names if spec.stacks in names else names | {spec.stacks: "full"}
 
 
-def _is_onnx(model: str) -> bool:
-    return Path(model).suffix.lower() == ".onnx"
+def _ready(path: str, kind: str) -> tuple[PageModel, PageModel | None]:
+    """A user's own export, and the detector that it carries."""
+    backend: Any = open_backend(path, kind)
+    parts = {name: Graph(part.spec, part.graph) for name, part in backend.parts.items()}
+    detector, main = parts.pop(DETECTOR_PART, None), Graph(backend.spec, Path(path).read_bytes())
+    smallest = min([main, *parts.values()], key=lambda graph: graph.spec.input_size)
+    model = PageModel(Path(path).stem, [main] if smallest is main else [main, smallest])
+    return model, detector and PageModel("detector", [detector])
 
 
-def _ready_graph(path: str, kind: str) -> Graph:
-    return Graph(Path(path).stem, open_backend(path, kind).spec, Path(path))
-
-
-def _exported(model: ModelFile, cache: Path, report: Callable[[str], None]) -> Graph:
-    path = cache / "graphs" / f"{_fingerprint(model)}.onnx"
+def _exported(network: ModelFile, cache: Path, report: Callable[[str], None]) -> Graph:
+    path = cache / "graphs" / f"{_fingerprint(network)}.onnx"
     if not path.is_file():
-        report(f"Exporting {model.name} for the browser (once)")
-        smsnet.export.export_model(model, path)
-    return Graph(model.name, model.spec, path)
+        report("Exporting {} at {}x{} for the browser (once)".format(network.name, *network.spec.input_size))
+        FORMATS["onnx"].converter()  # So that a missing library is named before anything imports it.
+        from smsnet.export.pictures import gather_pictures
+
+        with atomic_path(path) as draft:
+            write_checked(network, FORMATS["onnx"], draft, "fp32", gather_pictures([network.spec])[0].check)
+    return Graph(network.spec, path.read_bytes())
 
 
 def _fingerprint(model: ModelFile) -> str:

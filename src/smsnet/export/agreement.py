@@ -8,9 +8,8 @@ import torch
 from smsnet.backends.pytorch import TorchBackend
 from smsnet.core.errors import SmsnetError
 from smsnet.export.formats import Runner
-from smsnet.export.graph import decode_boxes
+from smsnet.export.graph import decode
 from smsnet.models.model_file import ModelFile, ModelSpec
-from smsnet.nn.decoding import decode_heatmaps
 
 _CLEAR = 0.5
 """The least mass of a joint, or score of a box, that has one place. Any rounding can move the others far."""
@@ -65,15 +64,15 @@ def compare(model: ModelFile, run: Runner, pictures: np.ndarray) -> Agreement:
     )
 
 
-def require_agreement(found: Agreement, precision: str) -> None:
+def require_agreement(found: Agreement, precision: str) -> Agreement:
     for name, limit in vars(LIMITS[precision]).items():
         if not (value := getattr(found, name)) <= limit:  # Not a number fails too.
             raise MismatchError(f"its {name.replace('_', ' ')} is {value:.3g}, where {precision} allows {limit:g}")
+    return found
 
 
 def _decode(spec: ModelSpec, maps: np.ndarray) -> np.ndarray:
-    decode = decode_heatmaps if spec.kind == "pose" else decode_boxes
-    return decode(torch.from_numpy(maps)).numpy()
+    return decode(spec, torch.from_numpy(maps)).numpy()
 
 
 def _parts(spec: ModelSpec, results: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ class Converter(Protocol):
 
 
 @dataclass(frozen=True)
-class Format:
+class ExportFormat:
     name: str
     title: str
     suffix: str
@@ -37,6 +37,11 @@ class Format:
     precisions: tuple[str, ...] = PRECISIONS
     free_size: bool = False
     """Whether one exported detector takes pictures of any size."""
+    carries_parts: bool = False
+    """Whether a model's other networks go into the same file, as they do in the one format that smsnet itself runs."""
+
+    def file_names(self, out: Path) -> list[str]:
+        return [out.name, f"{out.stem}.bin", f"{out.name}.json"] if self.name == "ncnn" else [out.name]
 
     def converter(self) -> Converter:
         require_extra(
@@ -48,15 +53,15 @@ class Format:
 FORMATS = {
     format.name: format
     for format in (
-        Format("onnx", "ONNX", ".onnx", "export", ("onnx",), free_size=True),
-        Format("ncnn", "ncnn", ".param", "ncnn", ("pnnx", "ncnn"), ("fp32", "fp16")),
-        Format("litert", "LiteRT", ".tflite", "litert", ("litert_torch", "ai_edge_litert", "ai_edge_quantizer")),
-        Format("coreml", "Core ML", ".mlpackage", "coreml", ("coremltools",), ("fp32", "fp16")),
+        ExportFormat("onnx", "ONNX", ".onnx", "export", ("onnx",), free_size=True, carries_parts=True),
+        ExportFormat("ncnn", "ncnn", ".param", "ncnn", ("pnnx", "ncnn"), ("fp32", "fp16")),
+        ExportFormat("litert", "LiteRT", ".tflite", "litert", ("litert_torch", "ai_edge_litert", "ai_edge_quantizer")),
+        ExportFormat("coreml", "Core ML", ".mlpackage", "coreml", ("coremltools",), ("fp32", "fp16")),
     )
 }
 
 
-def choose_format(name: str | None, out: Path, precision: str) -> Format:
+def choose_format(name: str | None, out: Path, precision: str) -> ExportFormat:
     """The format of that name, or else of `out`'s suffix, checked against the suffix and the precision."""
     by_suffix = {format.suffix: format for format in FORMATS.values()}
     if name is None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from smsnet.core.geometry import Size
-from smsnet.nn.blocks import WIDTH, ConvNorm, Ghost, MultiDilation, ShuffleGated, SpatialWeighting, interleave, upsample
+from smsnet.nn.blocks import WIDTH, ConvNorm, Ghost, MultiDilation, ShuffleGated, SpatialWeighting, upsample
 from smsnet.nn.teacher import TOKEN_STRIDE, Teacher
 
 HALF = WIDTH // 2
@@ -31,7 +31,7 @@ def reshaped(network: nn.Module, *, channels_last: bool, for_int8: bool) -> nn.M
             block = _MultiDilation(block, channels_last, for_int8)
         elif type(block) is SqueezeExcite:
             block = _Weighting(block.conv_reduce, block.act1, block.conv_expand, block.gate)
-        elif for_int8 and type(block) is Ghost:
+        elif (for_int8 or not channels_last) and type(block) is Ghost:
             block = _Ghost(block)
         elif for_int8 and type(block) is BatchNormAct2d and type(block.act) is nn.SiLU:
             block.act = _SiLU(block.num_features)
@@ -79,6 +79,12 @@ def _channel_scaling(factors: Tensor, size: int = 1) -> nn.Conv2d:
     return conv
 
 
+def _interleave_planes(kept: Tensor, made: Tensor) -> Tensor:
+    """`interleave` as one copy, with every size a constant so that no operation has to work one out."""
+    height, width = map(int, kept.shape[2:])
+    return torch.cat([kept, made], 2).reshape(-1, WIDTH, height, width)
+
+
 def _interleave_last(kept: Tensor, made: Tensor) -> Tensor:
     """`interleave` with one transpose where channels come last, in place of three."""
     height, width = map(int, kept.shape[2:])
@@ -108,7 +114,7 @@ class _ShuffleGated(nn.Module):
         self.branch2 = nn.Sequential(block.pointwise, block.depthwise2)
         self.branch3 = block.depthwise3
         self.gate = (_channel_scaling if for_int8 else _Gate)(block.gates().detach())
-        self.interleave = _interleave_last if channels_last else interleave
+        self.interleave = _interleave_last if channels_last else _interleave_planes
 
     def forward(self, x: Tensor) -> Tensor:
         kept, rest = x.split(HALF, 1)
@@ -122,7 +128,7 @@ class _MultiDilation(nn.Module):
         super().__init__()
         self.entry, self.weighting = _entry(for_int8), _side_by_side([block.weighting])
         self.ghost, self.dilated = block.ghost, _marked(_Sum(*block.dilated)) if for_int8 else _Sum(*block.dilated)
-        self.interleave = _interleave_last if channels_last else interleave
+        self.interleave = _interleave_last if channels_last else _interleave_planes
 
     def forward(self, x: Tensor) -> Tensor:
         kept, rest = x.split(HALF, 1)
@@ -136,7 +142,7 @@ class _Sum(nn.Sequential):
 
 
 class _Ghost(nn.Module):
-    """Pools with a convolution: neither ONNX Runtime nor LiteRT has a quick int8 average pool."""
+    """Pools with a convolution: ONNX Runtime's average pool is slow on 72 channels, as it and LiteRT's are in int8."""
 
     def __init__(self, block: Ghost) -> None:
         super().__init__()

@@ -1,5 +1,6 @@
 """ONNX, through PyTorch's exporter and ONNX Runtime's quantiser."""
 
+import base64
 import logging
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -9,7 +10,7 @@ import onnx
 import onnxruntime
 import torch
 
-from smsnet.backends.onnx_runtime import INPUT, OUTPUTS, open_session
+from smsnet.backends.onnx_runtime import INPUT, OUTPUTS, PART_ENDING, open_session
 from smsnet.export.formats import Runner
 from smsnet.export.graph import ExportGraph
 from smsnet.export.shaping import INT8_MARK, SIGMOID_REACH
@@ -31,6 +32,14 @@ def write(model: ModelFile, path: Path, precision: str, calibration: np.ndarray 
     onnx.helper.set_model_props(exported, {METADATA_KEY: model.spec.to_json()})
     onnx.checker.check_model(exported)
     onnx.save(exported, path)
+
+
+def carry_parts(path: Path, parts: dict[str, Path]) -> None:
+    """Put other exports into this one's metadata, which leaves it a plain graph for every other program."""
+    model = onnx.load(path)
+    for name, part in parts.items():
+        model.metadata_props.add(key=name + PART_ENDING, value=base64.b64encode(part.read_bytes()))
+    onnx.save(model, path)
 
 
 def load(path: Path, kind: str) -> Runner:
@@ -65,7 +74,7 @@ def _trace(graph: ExportGraph, path: Path) -> None:
 
 def _folded(path: Path) -> onnx.ModelProto:
     """The model with its constants folded. The basic level uses only standard operators."""
-    options, folded = onnxruntime.SessionOptions(), path.with_name("folded.onnx")
+    options, folded = onnxruntime.SessionOptions(), path.with_suffix(".folded.onnx")
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath, options.log_severity_level = str(folded), 3
     onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -31,6 +31,11 @@ from smsnet.pipeline.observations import Observations
 CROPS_AT_ONCE = 64
 
 
+def scored_joints(skeleton: Skeleton) -> int:
+    """How many of the first joints make a pose's score. Asking for feet must not change who is found."""
+    return len(COCO if skeleton == FULL else skeleton)
+
+
 class Pipeline:
     """A pose model and a detector on one runtime. Pictures are (H, W, 3) uint8 RGB. Safe to share between threads."""
 
@@ -62,10 +67,9 @@ class Pipeline:
             raise InputError(f"{model}: an export has one skeleton. Export it again with --skeleton {skeleton}.")
         if config.flip and not self.skeleton.can_mirror:
             raise InputError("The flip test needs left and right pairs, and this model's skeleton has none.")
-        self.scored_joints = len(COCO if self.skeleton == FULL else self.skeleton)
-        """How many of the first joints make a pose's score. Asking for feet must not change who is found."""
+        self.scored_joints = scored_joints(self.skeleton)
         self._detector_source, self._opening = detector or "detector", threading.Lock()
-        self._detector: Backend | None = None
+        self._detector: Backend | None = None if detector else getattr(self.backend, "detector", None)  # an export's
 
     @property
     def detector(self) -> Backend:

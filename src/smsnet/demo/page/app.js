@@ -1,92 +1,130 @@
-// Joins a source of frames to the engine, the drawing and the recording.
+// Joins the controls to the sources, the player and the engine.
 
 import { draw } from "./drawing.js";
 import { Engine, hasWebGpu } from "./engine.js";
-import { Meter, element, fillSwitch, listJoints, showError, showPeople, showStatus } from "./panel.js";
+import { Meter, element, fillSwitch, listJoints, showError, showPeople, showStatus, showTransport } from "./panel.js";
+import { Player } from "./player.js";
 import { Recording } from "./recording.js";
-import { cameraFrames, fileFrames } from "./sources.js";
+import { openCamera, openFile } from "./sources.js";
 
 const PROVIDERS = ["webgpu", "wasm"];
 
-let settings, engine, model, recording;
-let playing = new AbortController();
-let runs = 0;
+let settings, engine, model, player;
+/** What is on the screen and on offer. It stays until another source or model has given its first frame. */
+let shown = null;
+let [asked, adopted] = [0, 0];
 let facingMode = "user";
-/** Set while a photo is shown, to look at it again with another size or engine. */
-let repeat = null;
 
-async function play(name, openFrames) {
-  playing.abort();
-  const controller = (playing = new AbortController());
-  const { signal } = controller;
-  const { skeleton } = settings.models[model];
-  const [run, meter, record] = [++runs, new Meter(), new Recording(name, skeleton, settings.formatVersion)];
-  const earlierRepeat = repeat;
-  let people;
-  repeat = null;
+/** What is playing goes on until the new source has proved readable. */
+async function open(opening) {
+  const turn = ++asked;
   showError("");
-  showStatus("Loading…");
-  element("turn").hidden = true;
+  if (!player?.playing) showStatus("Loading…");
   try {
-    await engine.request({ method: "load", model });
-    if (signal.aborted) return;
-    for await (const frame of openFrames(signal)) {
-      const [{ picture, time, live }, used, began] = [frame, model, performance.now()];
-      if (frame.still && !signal.aborted) repeat = () => play(name, openFrames);
-      const found = await engine.request({ method: "estimate", model: used, picture, time, live, run });
-      if (signal.aborted) break;
-      people = found;
-      meter.add(people, performance.now() - began);
-      record.add(frame, settings.models[used].name, people);
-      if (recording !== record) reveal(record, frame);
-      draw(element("view"), picture, people, skeleton, settings);
-    }
+    const source = await opening();
+    if (turn < adopted) return source.close();
+    adopted = turn;
+    play(source);
   } catch (error) {
-    if (!signal.aborted) showError(error.message);
+    if (turn > adopted) showError(error.message);
+    refresh();
   }
-  controller.abort();
-  if (run !== runs) return;
-  element("stop").hidden = element("turn").hidden = true;
-  if (people) showPeople(people);
-  else repeat ??= earlierRepeat;
-  showStatus(people ? `${name}: ${summary(record.frames, people.length)}` : "");
 }
 
-function summary(frames, people) {
-  if (frames > 1) return `${frames} frames`;
-  return ["nobody found", "1 person"][people] ?? `${people} people`;
+function play(source) {
+  player?.pause();
+  if (player?.source !== source) player?.source.close();
+  const { skeleton } = settings.models[model];
+  const [meter, recording] = [new Meter(), new Recording(source, skeleton, settings.formatVersion)];
+
+  async function estimate({ picture, time }, following, lastId) {
+    const used = model;
+    await engine.request({ method: "load", model: used });
+    const began = performance.now();
+    const request = { method: "estimate", model: used, picture, time, live: source.live, following, lastId };
+    const found = await engine.request(request);
+    meter.worked(performance.now() - began);
+    return { ...found, model: settings.models[used].name };
+  }
+
+  function show({ picture }, record) {
+    if (shown?.recording !== recording) reveal(source);
+    shown = { recording, people: record.people };
+    meter.shown(record.people);
+    refresh();
+    draw(element("view"), picture, record, skeleton, settings);
+  }
+
+  function changed() {
+    meter.rest();
+    refresh();
+  }
+
+  player = new Player(source, recording, estimate, { show, changed, failed: ({ message }) => showError(message) });
+  player.play();
 }
 
-/** The last results stay on offer until a new source has given its first frame. */
-function reveal(record, { still, live, mirrored }) {
-  recording = record;
+/** A file is done again from its start, so that its joints are all of one model. A camera just goes on. */
+function playAgain() {
+  showError("");
+  if (player && !player.source.live) play(player.source);
+}
+
+function reveal({ live, mirrored }) {
   element("welcome").hidden = true;
   element("view").hidden = element("download").disabled = false;
   element("view").classList.toggle("mirrored", Boolean(mirrored));
-  element("stop").hidden = Boolean(still);
-  showStatus(record.source);
   if (live) offerOtherCamera();
+}
+
+function refresh() {
+  if (!player) return showStatus("");
+  const { source, recording, busy } = player;
+  const isShown = shown?.recording === recording;
+  showTransport(player);
+  element("stop").hidden = !(source.live && busy);
+  element("turn").hidden ||= element("stop").hidden;
+  element("download").textContent = shown?.recording.isPartial ? "Download joints so far" : "Download joints";
+  if (busy) return showStatus(isShown ? source.name : "Loading…");
+  showStatus(isShown ? `${source.name}: ${summary()}` : "");
+  if (isShown) showPeople(shown.people);
+}
+
+function summary() {
+  const { source, frames, isPartial } = shown.recording;
+  const { length } = shown.people;
+  if (source.still) return ["nobody found", "1 person"][length] ?? `${length} people`;
+  if (source.live) return `${frames} frames; ${source.skipped} more were skipped to keep up`;
+  if (!isPartial) return `all ${frames} frames`;
+  return frames < source.times.length ? `only ${frames} of ${source.times.length} frames done` : "cut short";
 }
 
 async function offerOtherCamera() {
   const cameras = (await navigator.mediaDevices.enumerateDevices()).filter(({ kind }) => kind === "videoinput");
-  element("turn").hidden = cameras.length < 2 || !matchMedia("(pointer: coarse)").matches;
+  element("turn").hidden = cameras.length < 2 || !matchMedia("(pointer: coarse)").matches || element("stop").hidden;
 }
 
-const playCamera = () => play("camera", (signal) => cameraFrames(facingMode, signal));
-const playFile = (file) => file && play(file.name, (signal) => fileFrames(file, signal));
-
-async function* exampleFrames(signal) {
-  yield* fileFrames(new File([await (await fetch("example.jpg")).blob()], "example.jpg"), signal);
+function playCamera() {
+  if (player?.source.live) player.pause(); // A phone opens one camera at a time.
+  open(() => openCamera(facingMode));
 }
 
-function connectSources() {
+const playFile = (file) => file && open(() => openFile(file));
+const openExample = async () => openFile(new File([await (await fetch("example.jpg")).blob()], "example.jpg"));
+
+function togglePlay() {
+  showError("");
+  if (player.playing) player.pause();
+  else player.play();
+}
+
+function connectControls() {
   element("camera").onclick = playCamera;
   element("turn").onclick = () => {
     facingMode = facingMode === "user" ? "environment" : "user";
     playCamera();
   };
-  element("example").onclick = () => play("example.jpg", exampleFrames);
+  element("example").onclick = () => open(openExample);
   element("choose").onclick = () => element("file").click();
   element("file").onchange = ({ target }) => {
     playFile(target.files[0]);
@@ -100,8 +138,16 @@ function connectSources() {
         document.body.classList.toggle("dragging", event.type === "dragover");
         if (event.type === "drop") playFile(event.dataTransfer.files[0]);
       };
-  element("stop").onclick = () => playing.abort();
-  element("download").onclick = () => recording.download();
+  element("play").onclick = togglePlay;
+  document.onkeydown = (event) => {
+    if (event.key !== " " || !player?.source.times || event.target.matches("button, [type=radio]")) return;
+    event.preventDefault();
+    togglePlay();
+  };
+  element("seek").oninput = ({ target }) => player.seek(target.valueAsNumber);
+  element("stop").onclick = () => player.pause();
+  element("error").onclick = () => showError("");
+  element("download").onclick = () => shown.recording.download();
 }
 
 async function start() {
@@ -112,26 +158,22 @@ async function start() {
   model = settings.firstModel;
   if (settings.title) element("model-name").textContent = settings.title;
   listJoints(settings.models[model].skeleton, settings.sideColours);
-  fillSwitch(
-    "sizes",
-    settings.models.map(({ name }) => name),
-    model,
-    (index) => {
-      model = index;
-      repeat?.();
-    },
-  );
+  const names = settings.models.map(({ name }) => name);
+  fillSwitch("sizes", names, model, (index) => {
+    model = index;
+    playAgain();
+  });
   const provider = (await hasWebGpu()) ? "webgpu" : "wasm";
   const [webGpu, wasm] = fillSwitch("engines", ["WebGPU", "WASM"], PROVIDERS.indexOf(provider), (index) => {
     engine.provider = PROVIDERS[index];
-    repeat?.();
+    if (player?.source.still) playAgain(); // The joints would be the same, so a clip keeps those that it has.
   });
   webGpu.disabled = provider !== "webgpu";
   engine = new Engine(settings, provider, () => (webGpu.disabled = wasm.checked = true));
-  connectSources();
+  connectControls();
   element("panel").disabled = element("example").disabled = false;
   await engine.request({ method: "load", model });
 }
 
 await start().catch((error) => showError(error.message));
-if (!runs) showStatus("");
+if (!asked) showStatus("");

@@ -1,53 +1,72 @@
-// A clip's frames, one by one. A <video> only knows how to play, and drops frames when the browser is busy.
+// A clip, decoded frame by frame. A <video> would drop frames when the browser is busy, and stop in a hidden tab.
 
-const PATIENCE_MILLISECONDS = 2000;
-const SLOWEST_PLAYBACK = 1 / 8;
+import { grab } from "./pictures.js";
+import { isCutShort } from "./truncation.js";
 
-/** Yields `grab(time)` of each frame, until the clip ends or fails. It plays on only while the taker keeps up. */
-export async function* eachFrame(video, grab, signal) {
-  const waiting = [];
-  const isNext = watchForDrops(video);
-  let busy = false;
-  let wake;
-  const nextEvent = () => new Promise((resolve) => setTimeout((wake = resolve), PATIENCE_MILLISECONDS));
-  video.onended = video.onerror = signal.onabort = () => wake();
-  video.requestVideoFrameCallback(function onFrame(_, { mediaTime }) {
-    video.requestVideoFrameCallback(onFrame);
-    if (busy) video.pause();
-    if (!video.seeking && isNext(mediaTime)) waiting.push(grab(mediaTime));
-    wake();
-  });
-  await nextEvent(); // Playing at once would skip the first frame.
-  const hasNoPicture = () => video.readyState >= video.HAVE_METADATA && !video.videoWidth;
-  while (!signal.aborted && (waiting.length || !(video.ended || video.error || hasNoPicture()))) {
-    if (waiting.length) {
-      busy = true;
-      yield waiting.shift();
-      busy = false;
-    } else {
-      if (!video.seeking) video.play().catch(() => {}); // A pause rejects this; real faults arrive as `video.error`.
-      await nextEvent();
-    }
+/** A source whose first frame has been decoded once, or null if the file holds no video. */
+export async function openClip(file) {
+  const media = await import("./runtime/mediabunny.js");
+  const formats = [media.MP4, media.QTFF, media.WEBM, media.MATROSKA, media.MPEG_TS];
+  const input = new media.Input({ source: new media.BlobSource(file), formats });
+  let clip = null;
+  try {
+    const track = await input.getPrimaryVideoTrack().catch(() => null);
+    if (!track) return null;
+    if (!(await track.canDecode())) throw new Error(whyNot(file.name, await track.getInternalCodecId()));
+    const sink = new media.VideoSampleSink(track);
+    const stamps = await timestamps(new media.EncodedPacketSink(track)).catch(() => []);
+    const first = await sink.getSample(stamps[0] ?? 0).catch(() => null);
+    if (!first) return null;
+    first.close();
+    const isCut = await isCutShort(file);
+    return (clip = {
+      name: file.name,
+      times: stamps.map((stamp) => stamp - stamps[0]),
+      isCut,
+      frames: (from) => decode(sink, stamps, from, file.name, isCut),
+      close: () => input.dispose(),
+    });
+  } finally {
+    if (!clip) input.dispose();
   }
 }
 
-/** Tells whether the frame at a time follows the last one. If there is a gap, the video goes back to look into it. */
-function watchForDrops(video) {
-  let [lastTime, frameSeconds, rewound] = [-Infinity, Infinity, false];
-  return (time) => {
-    const gap = time - lastTime;
-    if (rewound) {
-      rewound = false;
-      // Slow down if a frame was dropped. Otherwise the clip's own rate has changed.
-      if (gap > 0) video.playbackRate = Math.max(video.playbackRate / 2, SLOWEST_PLAYBACK);
-      else frameSeconds = Infinity;
-    } else if (gap > 1.5 * frameSeconds) {
-      rewound = true;
-      video.pause();
-      video.currentTime = lastTime + 1.5 * frameSeconds;
-      return false;
+function whyNot(name, codec) {
+  if (!isSecureContext) return "Browsers decode clips frame by frame only for pages on https or on localhost.";
+  return `This browser cannot decode ${name} (${codec}). Save it as H.264, or use smsnet predict.`;
+}
+
+/** Of every frame, in the order shown. Those before zero were trimmed off, and only serve to decode the others. */
+async function timestamps(packets) {
+  const stamps = [];
+  for await (const { timestamp } of packets.packets(undefined, undefined, { metadataOnly: true })) {
+    if (timestamp >= 0) stamps.push(timestamp);
+  }
+  return stamps.sort((a, b) => a - b);
+}
+
+async function* decode(sink, stamps, from, name, isCut) {
+  let [index, decoded] = [from, 0];
+  const place = () => `${(stamps[Math.min(index, stamps.length - 1)] - stamps[0]).toFixed(1)} seconds`;
+  try {
+    for await (const sample of sink.samples(stamps[from])) {
+      let frame;
+      try {
+        const distance = (other) => Math.abs(stamps[other] - sample.timestamp);
+        while (distance(index + 1) < distance(index)) index++;
+        if (index >= stamps.length || distance(index - 1) < distance(index)) continue;
+        frame = grab(sample.displayWidth, sample.displayHeight, (pen, ...place) => sample.draw(pen, ...place));
+      } finally {
+        sample.close();
+      }
+      yield { ...frame, index, time: stamps[index] - stamps[0] };
+      index++;
+      decoded++;
     }
-    if (gap > 0) [lastTime, frameSeconds] = [time, Math.min(frameSeconds, gap)];
-    return gap > 0;
-  };
+  } catch (error) {
+    throw new Error(`${name} is damaged at about ${place()}. Seek past that to go on.`, { cause: error });
+  }
+  const lost = stamps.length - from - decoded;
+  if (lost) throw new Error(`${name} is damaged: ${lost} of its frames could not be decoded.`);
+  if (isCut) throw new Error(`${name} is cut short: it ends after ${place()}, sooner than its header says.`);
 }

@@ -1,40 +1,43 @@
-// From boxes to people, as in smsnet/estimator.py and smsnet/suppression.py.
+// From boxes to people, as in smsnet/pipeline/pipeline.py and nms.py.
 
-import { HALF_PIXEL, area, cropWindow, sum, warp } from "./geometry.js";
+import { HALF_PIXEL, area, cropWindow, longerSide, sum, warp } from "./geometry.js";
 
 /** The people in [{box, boxScore}], the most confident first, without false boxes and duplicates. */
-export async function confirm(network, picture, detections, rules) {
+export async function confirm(model, picture, detections, rules) {
   const people = [];
   for (const detection of detections) {
-    const pose = await locate(network, picture, detection.box, rules);
+    const pose = await locate(model, picture, detection.box, rules);
     const confidence = Math.sqrt(detection.boxScore) * pose.poseScore;
     if (detection.boxScore >= rules.certainBox || confidence >= rules.leastConfidence) {
       people.push({ ...detection, ...pose, confidence });
     }
   }
-  return distinctPeople(people, network.skeleton.sigmas, rules);
+  return oksNms(people, model.skeleton.sigmas, rules);
 }
 
-async function locate(network, picture, box, rules) {
+async function locate(model, picture, box, rules) {
+  const network = model.networks.at(longerSide(box) <= rules.smallPerson ? -1 : 0);
   const [height, width] = network.inputSize;
-  const crop = cropWindow(box, network.inputSize, rules.boxMargin);
+  const margin = network === model.networks[0] ? rules.boxMargin : rules.smallCropMargin;
+  const crop = cropWindow(box, network.inputSize, margin);
   const data = await network.run(warp(picture, crop, network.inputSize), network.inputSize);
-  const joints = network.skeleton.names.map((_, joint) => data.slice(joint * 4, joint * 4 + 4));
+  const joints = model.skeleton.names.map((_, joint) => data.slice(joint * 4, joint * 4 + 4));
   const scores = joints.map(([, , mass, presence]) => mass * presence);
+  const scored = (values) => values.slice(0, model.scoredJoints);
   return {
     keypoints: joints.map(([x, y]) => [
       crop.left + x * width * crop.step - HALF_PIXEL,
       crop.top + y * height * crop.step - HALF_PIXEL,
     ]),
     scores,
-    poseScore: sum(scores) / (sum(joints.map(([, , , presence]) => presence)) + 0.5),
+    poseScore: sum(scored(scores)) / (sum(scored(joints).map(([, , , presence]) => presence)) + 0.5),
   };
 }
 
-export function distinctPeople(people, sigmas, { samePose }) {
+export function oksNms(people, sigmas, { poseNmsOks }) {
   const kept = [];
   for (const person of people.sort((a, b) => b.confidence - a.confidence)) {
-    if (kept.every((other) => likeness(person, other, sigmas) <= samePose)) kept.push(person);
+    if (kept.every((other) => likeness(person, other, sigmas) <= poseNmsOks)) kept.push(person);
   }
   return kept;
 }

@@ -1,4 +1,4 @@
-// Boxes, crops and overlaps, as in smsnet/geometry.py. Pixel i covers [i, i + 1).
+// Boxes, crops and overlaps, as in smsnet/core/geometry.py. Pixel i covers [i, i + 1).
 // A picture is {data, width, height} with RGBA bytes; what goes to a network is RGB bytes.
 
 export const HALF_PIXEL = 0.5;
@@ -6,10 +6,11 @@ export const HALF_PIXEL = 0.5;
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
+export const longerSide = ([x1, y1, x2, y2]) => Math.max(x2 - x1, y2 - y1);
 export const hasArea = ([x1, y1, x2, y2]) => x2 > x1 && y2 > y1;
 export const clipBox = (box, { width, height }) => box.map((edge, i) => clamp(edge, 0, i % 2 ? height : width));
 
-export function overlap(a, b) {
+export function iou(a, b) {
   const along = (axis) => Math.max(Math.min(a[axis + 2], b[axis + 2]) - Math.max(a[axis], b[axis]), 0);
   const shared = along(0) * along(1);
   return shared / (area(a) + area(b) - shared + 1e-9);

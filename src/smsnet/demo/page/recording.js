@@ -1,4 +1,4 @@
-// The joints of every frame shown, in the JSON that `smsnet predict` writes (smsnet/formats/native.py).
+// The joints of every frame played, in the JSON that `smsnet predict` writes (smsnet/formats/native.py).
 
 import { HALF_PIXEL } from "./geometry.js";
 
@@ -8,15 +8,29 @@ const rounded = (value, digits) => Number(value.toFixed(digits));
 
 export class Recording {
   frames = 0;
-  #parts = [];
-  #still = false;
+  /** Records by frame, as text: a third of the memory that objects take. */
+  #lines = [];
+  /** A camera's older records. The browser can move blobs to disk, so a camera left on does not fill the memory. */
+  #blobs = [];
 
   constructor(source, { sides, ...skeleton }, version) {
     Object.assign(this, { source, skeleton, version });
   }
 
-  add({ picture, width, height, time, still }, model, people) {
-    const { version, source, skeleton } = this;
+  get isPartial() {
+    return this.frames < this.source.times?.length || Boolean(this.source.isCut);
+  }
+
+  has(index) {
+    return index in this.#lines;
+  }
+
+  get(index) {
+    return JSON.parse(this.#lines[index]);
+  }
+
+  put({ picture, width, height, index, time }, model, people) {
+    const { version, source } = this;
     const stretch = [width / picture.width, height / picture.height];
     const record = ({ id, confidence, box, keypoints, scores }) => ({
       id,
@@ -27,18 +41,28 @@ export class Recording {
       ),
       scores: scores.map((score) => rounded(score, 3)),
     });
-    const when = still ? {} : { frame: this.frames, time: rounded(time, 6) };
-    const frame = { version, source, ...when, width, height, model, people: people.map(record) };
-    this.#parts.push(this.frames++ ? `,\n${JSON.stringify(frame)}` : JSON.stringify({ ...frame, skeleton }));
-    this.#still = still;
-    // The browser can move blobs to disk, so a camera left on does not fill the memory.
-    if (this.#parts.length > FRAMES_PER_BLOB) this.#parts = [new Blob(this.#parts)];
+    if (source.live && index && index % FRAMES_PER_BLOB === 0) {
+      this.#blobs.push(new Blob([...this.#text(), ",\n"]));
+      this.#lines = [];
+    }
+    if (!this.has(index)) this.frames++;
+    const when = source.still ? {} : { frame: index, time: rounded(time, 6) };
+    const frame = { version, source: source.name, ...when, width, height, model, people: people.map(record) };
+    this.#lines[index] = JSON.stringify(frame);
   }
 
   download() {
-    const parts = this.#still ? this.#parts : ["[\n", ...this.#parts, "\n]"];
+    const parts = this.source.still ? this.#text() : ["[\n", ...this.#blobs, ...this.#text(), "\n]"];
     const href = URL.createObjectURL(new Blob([...parts, "\n"], { type: "application/json" }));
-    Object.assign(document.createElement("a"), { href, download: `${this.source}.json` }).click();
+    const download = `${this.source.name}${this.isPartial ? ".partial" : ""}.json`;
+    Object.assign(document.createElement("a"), { href, download }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+
+  /** The file's first record also holds the skeleton. */
+  #text() {
+    const [first, ...others] = Object.values(this.#lines);
+    const start = this.#blobs.length ? first : JSON.stringify({ ...JSON.parse(first), skeleton: this.skeleton });
+    return [start, ...others.flatMap((line) => [",\n", line])];
   }
 }

@@ -2,11 +2,11 @@
 
 import { detectPeople } from "./detection.js";
 import { confirm } from "./estimator.js";
-import { Follower } from "./following.js";
+import { follow } from "./following.js";
 
 const MOST_THREADS = 4;
-const networks = new Map();
-let ort, provider, settings, follower, followedRun;
+const sessions = new Map();
+let ort, provider, settings;
 
 const methods = {
   async start(request) {
@@ -20,20 +20,21 @@ const methods = {
     ).arrayBuffer();
   },
 
+  /** The first run compiles code: better while the user is still choosing a picture. */
   async load({ model }) {
-    await open(settings.detector);
-    await open(settings.models[model]);
+    for (const { networks } of [settings.detector, settings.models[model]].map(runnable)) {
+      const [{ file, inputSize, run }] = networks;
+      if (!sessions.has(file)) await run(new Uint8Array(inputSize[0] * inputSize[1] * 3), inputSize);
+    }
   },
 
-  async estimate({ model, picture, time, live, run }) {
-    const { rules } = settings;
-    const [detector, network] = [await open(settings.detector), await open(settings.models[model])];
-    if (run !== followedRun) [follower, followedRun] = [new Follower(rules, live), run];
-    return follower.step(
-      picture,
-      time,
-      () => detectPeople(detector, picture, rules),
-      (detections) => confirm(network, picture, detections, rules),
+  estimate(request) {
+    const { rules, detector, models } = settings;
+    return follow(
+      request,
+      rules,
+      () => detectPeople(runnable(detector).networks[0], request.picture, rules),
+      (detections) => confirm(runnable(models[request.model]), request.picture, detections, rules),
     );
   },
 };
@@ -45,25 +46,26 @@ async function fetchOwn(file, what) {
   throw new Error(`${what} is missing: ${file} could not be loaded. ${cure}`);
 }
 
-async function open(model) {
-  if (!networks.has(model)) {
-    const graph = await (await fetchOwn(model.file, `The model “${model.name}”`)).arrayBuffer();
-    const options = { executionProviders: [provider], logSeverityLevel: 3 };
-    const session = await ort.InferenceSession.create(graph, options).catch((error) => {
-      throw new Error(`The model “${model.name}” could not be started from ${model.file}: ${error.message ?? error}`);
-    });
-    const output = model.skeleton ? "joints" : "boxes";
-    const run = (rgb, size) => runSession(session, output, rgb, size);
-    // The first run compiles code: better while the user is still choosing a picture.
-    await run(new Uint8Array(model.inputSize[0] * model.inputSize[1] * 3), model.inputSize);
-    networks.set(model, { ...model, run });
-  }
-  return networks.get(model);
+/** The model with a `run` for each of its networks, which are fetched when first needed. */
+function runnable(model) {
+  const output = model.skeleton ? "joints" : "boxes";
+  const networks = model.networks.map(({ file, inputSize }) => ({
+    file,
+    inputSize,
+    async run(rgb, [height, width]) {
+      if (!sessions.has(file)) sessions.set(file, await openSession(file, model.name));
+      const pixels = new ort.Tensor(new Float32Array(rgb), [1, height, width, 3]);
+      return (await sessions.get(file).run({ pixels }, [output]))[output].data;
+    },
+  }));
+  return { ...model, networks };
 }
 
-async function runSession(session, output, rgb, [height, width]) {
-  const pixels = new ort.Tensor(new Float32Array(rgb), [1, height, width, 3]);
-  return (await session.run({ pixels }, [output]))[output].data;
+async function openSession(file, name) {
+  const graph = await (await fetchOwn(file, `The model “${name}”`)).arrayBuffer();
+  return ort.InferenceSession.create(graph, { executionProviders: [provider], logSeverityLevel: 3 }).catch((error) => {
+    throw new Error(`The model “${name}” could not be started from ${file}: ${error.message ?? error}`);
+  });
 }
 
 onmessage = async ({ data: request }) => {

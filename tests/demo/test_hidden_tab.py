@@ -1,0 +1,69 @@
+"""A tab that is really hidden. Playwright keeps every tab that it sees awake and in view, so this does without it."""
+
+import json
+import os
+import subprocess
+import time
+
+import pytest
+
+PIPES_AS_CHROMIUM_WANTS_THEM = 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null'
+
+
+class DevTools:
+    def __init__(self, process):
+        self.process, self.count = process, 0
+
+    def send(self, method, session=None, **params):
+        self.count += 1
+        message = {"id": self.count, "method": method, "params": params} | ({"sessionId": session} if session else {})
+        self.process.stdin.write(json.dumps(message).encode() + b"\0")
+        self.process.stdin.flush()
+        while (answer := self._read()).get("id") != self.count:
+            pass
+        return answer.get("result", {"result": answer.get("error")})  # As when the page has not loaded yet.
+
+    def _read(self):
+        text = bytearray()
+        while (byte := self.process.stdout.read(1)) not in (b"\0", b""):
+            text += byte
+        return json.loads(text)
+
+
+@pytest.fixture
+def devtools(chromium_command, tmp_path):
+    flags = ["--headless", "--no-first-run", "--remote-debugging-pipe", f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    command = ["sh", "-c", PIPES_AS_CHROMIUM_WANTS_THEM, "sh", *chromium_command, *flags, "about:blank"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield DevTools(process)
+        finally:
+            process.terminate()
+
+
+def test_every_frame_is_done_without_waiting_for_the_clips_clock(devtools, serve, site, write_clip, walk):
+    """The clip lasts twenty minutes, and a visible tab would take that long."""
+    path, _ = write_clip("slow.mp4", walk, 1, [0, 600, 601, 602, 1200, 1201, 1202, 1203])
+    other, tab = (devtools.send("Target.createTarget", url=url)["targetId"] for url in ("about:blank", serve(site)))
+    session = devtools.send("Target.attachToTarget", targetId=tab, flatten=True)["sessionId"]
+
+    def evaluate(expression):
+        return devtools.send("Runtime.evaluate", session, expression=expression, awaitPromise=True)["result"]
+
+    def wait_until(expression):
+        deadline = time.monotonic() + 90
+        while evaluate(expression).get("value") is not True:
+            assert time.monotonic() < deadline, evaluate("document.visibilityState + document.body.innerText")
+            time.sleep(0.1)
+
+    wait_until("!document.hidden && !panel.disabled")
+    devtools.send("DOM.setFileInputFiles", session, files=[str(path)], objectId=evaluate("file")["objectId"])
+    wait_until("progress.textContent === '1 of 8 frames'")
+    devtools.send("Target.activateTarget", targetId=other)
+    wait_until("document.querySelector('#status').textContent === 'slow.mp4: all 8 frames'")
+    assert evaluate("document.visibilityState")["value"] == "hidden"
+    catch_download = (
+        "new Promise((resolve) => { URL.createObjectURL = (blob) => resolve(blob.text()); download.click() })"
+    )
+    assert [record["time"] for record in json.loads(evaluate(catch_download)["value"])][-2:] == [1202, 1203]

@@ -1,5 +1,7 @@
 """How the camera moved, from corners of the background followed by optical flow."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
@@ -11,6 +13,8 @@ _LEAST_CORNER = 2e-4
 _FIT = 0.7
 """Pixels of the copy by which a corner may miss the background's motion."""
 _BOX_MARGIN = 0.15
+_STILL, _MOST_SHAKE = 0.006, 0.08
+"""How far the picture's corners stray, as shares of its longer side. Cameras on tripods read up to 0.003."""
 
 
 class CameraFollower:
@@ -70,3 +74,41 @@ def _background(shape: tuple[int, ...], boxes: np.ndarray) -> np.ndarray:
     for x1, y1, x2, y2 in np.hstack([boxes[:, :2] - margins, boxes[:, 2:] + margins]).clip(0).astype(int):
         free[y1 : y2 + 1, x1 : x2 + 1] = 0
     return free
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """The camera while one person was in view.
+
+    Attributes:
+        views: (T, 2) as `CameraFollower` gives them, but into the frame where the person is first seen.
+        moves: whether it pans, zooms or travels. Unlike shake, that cannot be taken out, since depth is unknown.
+        roll: the degrees through which it turned about its own axis.
+    """
+
+    views: np.ndarray
+    moves: bool
+    roll: float
+    notes: list[str]
+
+    def steadied(self, points: np.ndarray) -> np.ndarray:
+        """(T, K) places in each picture, as a still camera would have them, with y up."""
+        return np.asarray(np.conj(self.views[:, :1] * points + self.views[:, 1:]))
+
+    def unsteadied(self, points: np.ndarray) -> np.ndarray:
+        return np.asarray((np.conj(points) - self.views[:, 1:]) * (1 / self.views[:, :1]))
+
+
+def camera_of(views: np.ndarray, measured: np.ndarray, rows: np.ndarray, size: tuple[int, ...]) -> Camera:
+    views = (views - [0, views[rows[0], 1]]) / views[rows[0], 0]
+    corners = np.array([0, size[1], 1j * size[0], size[1] + 1j * size[0]])
+    shift = abs(views[rows, :1] * corners + views[rows, 1:] - corners).max() / max(size)
+    roll = float(np.ptp(np.unwrap(np.angle(views[rows, 0], deg=True), period=360)))
+    if shift > _MOST_SHAKE:
+        return Camera(views, True, roll, ["The camera moves. Angles and steps do not depend on that, but places do."])
+    notes = []
+    if measured[rows].mean() < 0.5:
+        notes.append("The background is too plain to show whether the camera moved. It is taken to be still.")
+    elif shift > _STILL:
+        return Camera(views, False, roll, ["The camera shakes or drifts a little, and that was taken out."])
+    return Camera(np.tile([1 + 0j, 0j], (len(views), 1)), False, 0, notes)

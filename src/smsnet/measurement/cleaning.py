@@ -1,0 +1,127 @@
+"""From each frame's own pose to joints that can be measured: sides, outliers, gaps and the filter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import interpolate, ndimage
+
+from smsnet.core.angles import SIDES
+from smsnet.core.poses import KEYPOINT_THRESHOLD
+from smsnet.core.skeleton import Skeleton
+from smsnet.measurement.body import NOWHERE, SEGMENTS, Body
+from smsnet.measurement.series import bridged, frame_rate, lasting, low_pass, running_median, stretches
+from smsnet.measurement.sides import side_order
+
+CUTOFF = 7.0
+"""Hz. It keeps 97% of a movement at 5 Hz."""
+LONGEST_GAP = 0.25
+"""Seconds between the frames on either side of a gap that is filled."""
+SHORTEST_STRETCH, FEWEST_FRAMES = 0.25, 5
+"""Seconds, and frames. Less than this cannot be filtered, nor checked for outliers."""
+_JUMP = 0.03
+"""In body sizes, at 30 frames a second: a joint that misses its course by this has jumped. Noise is a fifth of it."""
+_JUMP_OVER_USUAL = 4
+"""In fast movement, a jump must also be this many times the usual miss."""
+_FAR, _LONGEST_WOBBLE = 2, 0.08
+"""A jump under twice the bar is dropped only if it is back in these seconds. A longer gap would do more harm than it."""
+_LONGEST_EXCURSION = 0.3
+"""Seconds. A joint that jumps away and stays longer cannot be told from one that was wrong before."""
+_LONGEST_BONE = 1.6
+"""Times its share of the body's size."""
+_LEAST_USUAL_SCORE = 0.4
+"""A joint that scores less for most of half a second is hidden, and the frames above the threshold are guesses."""
+
+
+
+@dataclass(frozen=True, eq=False)
+class Cleaned:
+    """The body, and (T, K) masks of what was done to it."""
+
+    body: Body
+    filled: np.ndarray
+    dropped: np.ndarray
+    swapped: np.ndarray
+
+
+def clean(raw: Body, scores: np.ndarray, box_sizes: np.ndarray, cutoff: float) -> Cleaned:
+    """`raw` is NaN, and `scores` 0, only in the frames without the person."""
+    times, skeleton = raw.times, raw.skeleton
+    sizes = Body(times, np.where(scores >= KEYPOINT_THRESHOLD, raw.points, NOWHERE), skeleton).sizes
+    sizes = np.maximum(sizes if np.isfinite(sizes).all() else running_median(times, box_sizes, 1.5), 1)
+    rows = np.isfinite(raw.points).all(1)
+    order = np.tile(np.arange(len(skeleton)), (len(times), 1))
+    order[rows] = side_order(times[rows], raw.points[rows], scores[rows], sizes[rows], skeleton)
+    points, scores = np.take_along_axis(raw.points, order, 1), np.take_along_axis(scores, order, 1)
+    usual = np.column_stack([running_median(times, np.where(rows, each, np.nan), 0.5) for each in scores.T])
+    sure = (scores >= KEYPOINT_THRESHOLD) & (usual >= _LEAST_USUAL_SCORE)
+    good = sure & ~_overstretched(np.where(sure, points, NOWHERE), sizes, skeleton)
+    result = np.full(points.shape, NOWHERE)
+    for joint, (path, seen) in enumerate(zip(points.T, good.T, strict=True)):
+        seen[seen] = ~_excursions(times[seen], path[seen], sizes[seen])
+        result[:, joint] = _filled_and_filtered(times, path, seen, cutoff)
+    swapped = sure & (order != np.arange(len(skeleton)))
+    return Cleaned(Body(times, result, skeleton), np.isfinite(result) & ~good, sure & ~good, swapped)
+
+
+def _overstretched(points: np.ndarray, sizes: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """The far ends of bones that are longer than any body's. They lie on the other limb, or on someone else."""
+    wrong = np.zeros(points.shape, bool)
+    limbs = [SEGMENTS[name] for name in ("thigh", "shank", "upper_arm", "forearm")]
+    for near, far, share in [*limbs, ("ankle", "heel", 0.06), ("ankle", "big_toe", 0.12)]:
+        for side in SIDES:
+            a, b = skeleton.get(f"{side}_{near}"), skeleton.get(f"{side}_{far}")
+            if a is not None and b is not None:
+                wrong[:, b] = abs(points[:, a] - points[:, b]) > _LONGEST_BONE * share * sizes
+    return wrong
+
+
+def _excursions(times: np.ndarray, path: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The frames in which a joint has jumped off its course.
+
+    A jump is a spike in the velocity, which a median removes. An impact is a step in it, which a median keeps.
+    """
+    wrong = np.zeros(len(times), bool)
+    if len(times) < FEWEST_FRAMES:
+        return wrong
+    steps = np.diff(times)
+    velocity = np.diff(path) / steps
+    x, y = (ndimage.median_filter(part, 5, mode="mirror") for part in (velocity.real, velocity.imag))
+    offsets = (velocity - (x + 1j * y)) * steps
+    usual = ndimage.median_filter(abs(offsets), 15, mode="mirror")
+    bar = np.maximum(_JUMP * sizes[1:] * np.maximum(30 * steps, 1) ** 2, _JUMP_OVER_USUAL * usual)
+    for step in np.flatnonzero(abs(offsets) > bar):
+        if wrong[step] or wrong[step + 1]:
+            continue
+        is_far = abs(offsets[step]) > _FAR * bar[step]
+        seconds = _LONGEST_EXCURSION if is_far else _LONGEST_WOBBLE
+        first, last = np.searchsorted(times, [times[step] - seconds, times[step + 1] + seconds])
+        if away := _frames_away(offsets[step:last]):
+            wrong[step + 1 : step + 1 + away] = True
+        elif away := _frames_away(offsets[first : step + 1][::-1]):
+            wrong[step + 1 - away : step + 1] = True
+        elif first == 0 or last == len(times):
+            wrong[slice(step + 1) if step < len(times) / 2 else slice(step + 1, None)] = True
+        elif is_far:
+            wrong[step : step + 2] = True
+    return wrong
+
+
+def _frames_away(offsets: np.ndarray) -> int:
+    """How many steps it takes until the later misses have mostly cancelled the first, or 0 if they do not."""
+    return int(np.argmax(abs(np.cumsum(offsets)) < 0.4 * abs(offsets[0])))
+
+
+def _filled_and_filtered(times: np.ndarray, path: np.ndarray, seen: np.ndarray, cutoff: float) -> np.ndarray:
+    result = np.full(len(times), NOWHERE)
+    longest = max(LONGEST_GAP, 1.5 / frame_rate(times))
+    for run in stretches(lasting(times, bridged(times, seen, longest), SHORTEST_STRETCH)):
+        # Frames may also be missing from the clip itself.
+        for rows in np.split(np.arange(run.start, run.stop), np.flatnonzero(np.diff(times[run]) > 2 * longest) + 1):
+            t, z, good = times[rows], path[rows], seen[rows]
+            if good.sum() < max(FEWEST_FRAMES, len(rows) / 2):
+                continue
+            if not good.all():  # Unlike a spline, this one cannot overshoot where the ends of a gap are noisy.
+                x, y = interpolate.pchip_interpolate(t[good], [z[good].real, z[good].imag], t, axis=1)
+                z = x + 1j * y
+            result[rows] = low_pass(t, z, cutoff)
+    return result

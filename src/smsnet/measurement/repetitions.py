@@ -1,0 +1,147 @@
+"""Repetitions: a movement away from a resting position and back, made on the spot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import signal
+
+from smsnet.core.angles import SIDES
+from smsnet.measurement.body import Body
+from smsnet.measurement.series import bridged, crossing, running_median, stretches
+
+HEIGHTS = {
+    "hip_height": "the hips above the ankles",
+    "left_wrist_height": "the left wrist above the shoulder",
+    "right_wrist_height": "the right wrist above the shoulder",
+}
+"""Signals that any view shows, as percentages of the person's height."""
+_LEAST_RANGES = {"hip_height": 10.0, "left_wrist_height": 20.0, "right_wrist_height": 20.0}
+_LEAST_DEGREES = 30.0
+_LEAST_CHOSEN = 1 / 3
+"""The share of those least ranges that will do for a signal that the user names."""
+_LEAST_SHARE = 0.4
+"""Of the signal's whole range. Less is a wobble within a repetition."""
+_LEAST_RETURN = 0.2
+"""Of its range, for a repetition that the clip's start or end cuts off."""
+_MOVING = 0.07
+"""A repetition starts and ends at this share of its range from rest."""
+_SECONDS = (0.15, 20)
+"""For the way out, and for the way back."""
+_ALONE = 1.6
+"""How many times the least range a movement needs if it is made only once."""
+_LONGEST_GAP = 1.0
+_MOST_TRAVEL = 0.3
+"""In heights, between the hips' place before and after."""
+
+
+@dataclass(frozen=True)
+class Repetition:
+    """Times are in seconds, and NaN beyond the clip's ends.
+
+    Attributes:
+        signal: what was counted: an angle, in degrees, or a height, as a percentage of the person's.
+        turn: when it was farthest from rest. `out_time` and `back_time`, before and after that, are the tempo.
+        rest, extreme: the signal at rest and at the turn. The range of motion is the difference.
+    """
+
+    signal: str
+    start: float
+    turn: float
+    end: float
+    out_time: float
+    back_time: float
+    rest: float
+    extreme: float
+    range_of_motion: float
+
+
+def height_signals(body: Body, statures: np.ndarray) -> dict[str, np.ndarray]:
+    ankle = np.fmin(*(body.joint("ankle", side).imag for side in SIDES))
+    rises = [body.joint("hip").imag - ankle]
+    rises += [(body.joint("wrist", side) - body.joint("shoulder", side)).imag for side in SIDES]
+    return {name: 100 * rise / statures for name, rise in zip(HEIGHTS, rises, strict=True) if body.has("hip", "shoulder")}
+
+
+def find_repetitions(
+    body: Body, signals: Mapping[str, np.ndarray], own: Sequence[str], chosen: str | None, busy: Sequence[tuple[float, float]]
+) -> list[Repetition]:
+    """Those of the `chosen` signal, or else of the one that tells most. None is counted in a `busy` span of time."""
+    if chosen:
+        return _of_signal(body.times, chosen, signals[chosen], _LEAST_CHOSEN)
+    hips, free = running_median(body.times, body.joint("hip").real, 0), np.ones(len(body.times), bool)
+    for start, end in busy:
+        free[slice(*np.searchsorted(body.times, [start, end]))] = False
+
+    def is_exercise(each: Repetition) -> bool:
+        span = np.nan_to_num([each.start, each.end], nan=each.turn)
+        first, last = np.searchsorted(body.times, span).clip(max=len(free) - 1)
+        # Sideways, or towards the camera. The hips of a cut-off squat are not back, but have gone less far than this.
+        travel = max(abs(hips[last] - hips[first]), 2 * abs(body.sizes[last] - body.sizes[first])) / body.sizes[first]
+        return bool(free[first : last + 1].all() and not travel > _MOST_TRAVEL)
+
+    def best(names: Sequence[str], fewest: int) -> list[Repetition]:
+        found = [list(filter(is_exercise, _of_signal(body.times, n, signals[n], 1))) for n in names if n in signals]
+        most = max(found, key=lambda each: np.nansum([one.range_of_motion for one in each]), default=[])
+        whole = [each for each in most if np.isfinite(each.end - each.start)]
+        if not whole or len(most) < fewest:
+            return []
+        is_large = whole[0].range_of_motion > _ALONE * _LEAST_RANGES.get(whole[0].signal, _LEAST_DEGREES)
+        return most if len(whole) > 1 or is_large else []
+
+    def both(*kinds: str) -> list[str]:
+        return [f"{side}_{kind}" for kind in kinds for side in SIDES]
+
+    # Arms swing along with legs, and one wave of an arm is no exercise.
+    candidates = [
+        best(own, 1),
+        best(both("knee_flexion", "hip_flexion"), 1),
+        best(["hip_height"], 1),
+        best(both("elbow_flexion", "shoulder_flexion"), 2),
+        best(both("wrist_height"), 2),
+    ]
+    return next(each for each in candidates if 2 * len(each) >= max(map(len, candidates)))
+
+
+def _of_signal(times: np.ndarray, name: str, values: np.ndarray, leniency: float) -> list[Repetition]:
+    """Rest is the end of the range that gives more whole repetitions, or else the one where the clip begins."""
+    seen = np.isfinite(values)
+    if not seen.any():
+        return []
+    low, high = np.percentile(values[seen], [2, 98])
+    least = max(leniency * _LEAST_RANGES.get(name, _LEAST_DEGREES), _LEAST_SHARE * (high - low))
+    joined = np.interp(times, times[seen], values[seen])
+    signs = (1, -1) if values[seen][0] < (low + high) / 2 else (-1, 1)
+    runs = stretches(bridged(times, seen, _LONGEST_GAP))
+    found = [
+        [each for run in runs for each in _peaks(times[run], joined[run], seen[run], name, sign, least)] for sign in signs
+    ]
+    return max(found, key=len)
+
+
+def _peaks(times: np.ndarray, values: np.ndarray, seen: np.ndarray, name: str, sign: int, least: float) -> list[Repetition]:
+    values = sign * values
+    tops = signal.find_peaks(np.r_[values.min(), values, values.min()], prominence=least)[0] - 1
+    bounds, found = [0, *tops, len(values) - 1], []
+    for number, top in enumerate(tops):
+        before, after = bounds[number], bounds[number + 2]
+        lows = [before + int(values[before : top + 1].argmin()), top + int(values[top : after + 1].argmin())]
+        rises = values[top] - values[lows]
+        if rises.max() < least or rises.min() < _LEAST_RETURN * rises.max():
+            continue
+        start, end = (
+            # At the clip's edge and still far from rest, it has not ended.
+            np.nan
+            if low in (0, len(values) - 1) and rise < (1 - 2 * _MOVING) * rises.max()
+            else crossing(times, values, top, low, values[low] + _MOVING * rise)
+            for low, rise in zip(lows, rises, strict=True)
+        )
+        # The middle of a pause, in which the very highest frame is a matter of noise.
+        pause = [crossing(times, values, top, low, values[top] - _MOVING * rises.max()) for low in lows]
+        turn = float(np.mean(pause))
+        if any(seconds < _SECONDS[0] or seconds > _SECONDS[1] for seconds in (turn - start, end - turn)):
+            continue
+        rest = sign * float(values[top] - rises.max())
+        extreme = sign * float(values[top]) if seen[max(top - 1, 0) : top + 2].all() else np.nan
+        found.append(Repetition(name, start, turn, end, turn - start, end - turn, rest, extreme, abs(extreme - rest)))
+    return found

@@ -13,7 +13,7 @@ from smsnet.core.errors import SmsnetError
 from smsnet.core.interrupts import stopping_gently
 
 STOPPED = 130
-COMMANDS = ("predict", "measure", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
+COMMANDS = ("predict", "measure", "actions", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
 
 app = typer.Typer(
     help="Find people's joints in photos and clips.",

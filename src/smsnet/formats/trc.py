@@ -11,7 +11,8 @@ import numpy as np
 from smsnet.core.errors import InputError
 from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.core.skeleton import Skeleton
-from smsnet.formats.growing import GrowingFile, remove_numbered
+from smsnet.formats.growing import GrowingFile
+from smsnet.formats.markers import marker_names, one_word, skeleton_of_markers, with_midpoints
 from smsnet.formats.results import Result, Subject, poses_from_triples, reading
 
 FOLDER_ENDING = "_trc"
@@ -32,7 +33,6 @@ class TrcWriter:
         self._time_before = 0.0
         self._next_tick: int | None = None
         path.mkdir(exist_ok=True)
-        remove_numbered(path, self._prefix, ".trc")
 
     def write(self, result: Result) -> None:
         """Writes each tick of the constant clock up to this frame, between the frames on either side of it."""
@@ -61,30 +61,47 @@ class TrcWriter:
 
 class _PersonFile:
     def __init__(self, path: Path, skeleton: Skeleton, fps: float, first_tick: int) -> None:
-        self._path, self._joints, self._fps, self._first_tick, self._rows = path, len(skeleton), fps, first_tick, 0
-        markers = "".join(f"\t{_one_word(name)}\t\t" for name in skeleton.names)
-        axes = "".join(f"\tX{number}\tY{number}\tZ{number}" for number in range(1, len(skeleton) + 1))
-        self._file = GrowingFile(path, self._head() + f"Frame#\tTime{markers}\n\t{axes}\n\n".encode())
+        self._path, self._skeleton, self._fps, self._first_tick, self._rows = path, skeleton, fps, first_tick, 0
+        self._file = GrowingFile(path, self._head())
 
     def add(self, tick: int, points: np.ndarray) -> None:
         """A row, after empty ones for the ticks at which the person was hidden."""
-        hidden = range(self._first_tick + self._rows, tick)
-        rows = [*(self._row(each, np.full_like(points, np.nan)) for each in hidden), self._row(tick, points)]
-        self._file.append("".join(rows).encode())
-        self._rows += len(rows)
+        markers = np.full((tick + 1 - self._first_tick - self._rows, *points.shape), np.nan)
+        markers[-1] = points
+        self._file.append(_rows(with_midpoints(markers, self._skeleton), self._first_tick + self._rows, self._fps, 2))
+        self._rows += len(markers)
         self._file.replace_head(self._head())
 
-    def _row(self, tick: int, points: np.ndarray) -> str:
-        # An empty cell would do for OpenSim, but shifts the columns for readers that split at any white space.
-        cells = ("NaN\tNaN\tNaN" if math.isnan(x) else f"{x:.2f}\t{y:.2f}\t0.0" for x, y in points.tolist())
-        return "\t".join([str(tick + 1), f"{tick / self._fps:.6f}", *cells]) + "\n"
-
     def _head(self) -> bytes:
-        """The first three lines. Spaces after the file's name leave room for the count of rows to grow."""
-        rate, room = f"{self._fps:.6f}", "  " * (10 - len(str(self._rows)))
-        values = rate, rate, self._rows, self._joints, "px", rate, self._first_tick + 1, self._rows
-        title = f"PathFileType\t4\t(X/Y/Z)\t{_one_word(self._path.name)}{room}"
-        return "\n".join([title, _FIELDS, "\t".join(map(str, values)), ""]).encode()
+        return _head(self._path, self._skeleton, "px", self._fps, self._first_tick, self._rows)
+
+
+def write_trc(path: Path, metres: np.ndarray, skeleton: Skeleton, fps: float, first_tick: int) -> None:
+    """`metres` is (T, K, 2), at the times (first_tick + row) / fps."""
+    head = _head(path, skeleton, "m", fps, first_tick, len(metres))
+    path.write_bytes(head + _rows(with_midpoints(metres, skeleton), first_tick, fps, 4))
+
+
+def _head(path: Path, skeleton: Skeleton, unit: str, fps: float, first_tick: int, rows: int) -> bytes:
+    """Spaces after the file's name leave room for the count of rows to grow."""
+    names, rate, room = marker_names(skeleton), f"{fps:.6f}", "  " * (10 - len(str(rows)))
+    lines = [
+        f"PathFileType\t4\t(X/Y/Z)\t{one_word(path.name)}{room}",
+        _FIELDS,
+        "\t".join(map(str, [rate, rate, rows, len(names), unit, rate, first_tick + 1, rows])),
+        "Frame#\tTime" + "".join(f"\t{name}\t\t" for name in names),
+        "\t" + "".join(f"\tX{number}\tY{number}\tZ{number}" for number in range(1, len(names) + 1)),
+    ]
+    return "\n".join([*lines, "", ""]).encode()
+
+
+def _rows(markers: np.ndarray, first_tick: int, fps: float, digits: int) -> bytes:
+    def row(tick: int, points: np.ndarray) -> str:
+        # An empty cell would do for OpenSim, but shifts the columns for readers that split at any white space.
+        cells = ("NaN\tNaN\tNaN" if math.isnan(x) else f"{x:.{digits}f}\t{y:.{digits}f}\t0.0" for x, y in points.tolist())
+        return "\t".join([str(tick + 1), f"{tick / fps:.6f}", *cells]) + "\n"
+
+    return "".join(row(tick, points) for tick, points in enumerate(markers, first_tick)).encode()
 
 
 def read_trc(paths: Iterable[Path], skeleton: Skeleton | None) -> Iterator[Result]:
@@ -94,19 +111,25 @@ def read_trc(paths: Iterable[Path], skeleton: Skeleton | None) -> Iterator[Resul
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         if len(lines) < 5 or not lines[0].startswith("PathFileType"):
             raise InputError("a TRC file starts with five header lines, the first of them PathFileType")
-        skeleton = skeleton or Skeleton.from_names(lines[3].split()[2:])
+        markers = lines[3].split()[2:]
+        skeleton = skeleton or skeleton_of_markers(markers)
+        if len(markers) != len(skeleton) and markers != marker_names(skeleton):
+            raise InputError(f"it has {len(markers)} markers, but the skeleton has {len(skeleton)} joints")
         named = re.search(r"_person([0-9]+)$", path.stem)
         for number, line in enumerate(lines[5:], 6):
-            if cells := line.split():
+            if line.strip():
                 with reading(f"line {number}"):
-                    points = np.array(cells[2:], float).reshape(len(skeleton), 3)
-                    points[:, 2] = np.isfinite(points[:, 0])
-                    ticks[int(cells[0]) - 1, float(cells[1])][int(named[1]) if named else place] = points
+                    # Other programs leave an unknown marker's cells empty.
+                    cells = [cell.strip() or "nan" for cell in line.split("\t")] if "\t" in line else line.split()
+                    numbers = np.array(cells, float)
+                    if len(numbers) < (count := 2 + 3 * len(markers)) or np.isfinite(numbers[count:]).any():
+                        raise InputError(f"it has {len(numbers)} cells, but {len(markers)} markers take {count}")
+                    if not np.isfinite(numbers[:2]).all():
+                        raise InputError("a row starts with its frame's number and its time")
+                    points = numbers[2:count].reshape(-1, 3)[: len(skeleton)]
+                    points[:, 2] = np.isfinite(points[:, :2]).all(1)
+                    ticks[int(numbers[0]) - 1, float(numbers[1])][int(named[1]) if named else place] = points
     for (tick, time), people in sorted(ticks.items()):
         assert skeleton is not None
         ids = sorted(identity for identity, points in people.items() if points[:, 2].any())
         yield Result(None, poses_from_triples([people[identity] for identity in ids], skeleton, ids=ids), tick, time)
-
-
-def _one_word(name: str) -> str:
-    return re.sub(r"[^\w.]", "_", name)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
+from smsnet.core.choices import SIZES
 from smsnet.core.errors import InputError
 from smsnet.core.frames import Frame
 from smsnet.estimator import PoseEstimator
@@ -15,7 +16,15 @@ from smsnet.measurement.motion import Motion
 from smsnet.measurement.settings import Settings
 from smsnet.media.video import Video
 
-__all__ = ["Motion", "measure"]
+__all__ = ["CUTOFF", "Motion", "Settings", "measure", "measuring_estimator"]
+
+
+def measuring_estimator(model: str = "large", threads: int | None = None, **options: Any) -> PoseEstimator:
+    """With feet, and with the flip test, without which a clip and its mirror image differ three times as much."""
+    if not options.get("skeleton") and model in SIZES:
+        options["skeleton"] = "full"
+    estimator = PoseEstimator(model, threads, **options)
+    return PoseEstimator(model, threads, flip=True, **options) if estimator.skeleton.can_mirror else estimator
 
 
 def measure(
@@ -55,7 +64,7 @@ def measure(
         progress: told after each frame how many are done, and of how many if that is known.
     """
     settings = Settings(height, distance, person, at, cutoff, dict(angles or {}), count, facing, tilt)
-    estimator = estimator or PoseEstimator(skeleton="full", flip=True)
+    estimator = estimator or measuring_estimator()
     settings.check_names(estimator.skeleton)
     with Video(source, fps=fps, start=start, end=end, threads=estimator.threads) as video:
         info = video.info

@@ -55,7 +55,8 @@ def analyse(footage: Footage, settings: Settings, source: str = "") -> Motion:
             gaps[name] = {"the camera rolls, so the vertical is unknown": seen_count(view.turned)}
             angles[name][:] = np.nan
     own = own_angles(body, settings.angles)
-    gaps |= {name: {NOT_SEEN: seen_count(view.turned) - seen_count(degrees)} for name, degrees in own.items()}
+    present = int(np.isfinite(body.points).any(1).sum())
+    gaps |= {name: {NOT_SEEN: lost} if (lost := present - seen_count(each)) else {} for name, each in own.items()}
     angles |= own
     for name in [name for name, degrees in angles.items() if not seen_count(degrees)]:
         left_out[name] = max(gaps[name], key=gaps[name].__getitem__, default=NOT_SEEN)

@@ -54,11 +54,12 @@ NOT_SIDEWAYS = "the person was not seen from the side"
 OUT_OF_PLANE = "the limb was turned towards or away from the camera"
 
 
-def joints_of(name: str) -> list[tuple[str, str]]:
-    """The part and side of each joint that a signed angle rests on."""
+def joints_of(name: str) -> list[str]:
+    """The joints that a signed angle rests on. The trunk runs between the two sides."""
     side, kind = SIGNED[name]
     segments = filter(None, DEFINITIONS[kind][:2])
-    return [(part, "" if each == "trunk" else side) for each in segments for part in SEGMENTS[each][:2]]
+    sides = {each: SIDES if each == "trunk" else [side] for each in segments}
+    return [f"{one}_{part}" for each in sides for one in sides[each] for part in SEGMENTS[each][:2]]
 
 
 def signed_angles(body: Body, view: View, tilt: float) -> tuple[dict[str, np.ndarray], dict[str, dict[str, int]]]:
@@ -66,7 +67,7 @@ def signed_angles(body: Body, view: View, tilt: float) -> tuple[dict[str, np.nda
     angles, reasons = {}, {}
     present, down = np.isfinite(body.points).any(1), np.exp(1j * np.radians(tilt - 90))
     for name, (side, kind) in SIGNED.items():
-        if not body.has(*(part for part, _ in joints_of(name))):
+        if not body.has(*(joint.partition("_")[2] for joint in joints_of(name))):
             continue
         first, second, sign, offset, lowest, _ = DEFINITIONS[kind]
         segments = {each: body.segment(each, "" if each == "trunk" else side) for each in (first, second) if each}

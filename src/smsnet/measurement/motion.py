@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from smsnet.core.skeleton import Skeleton
+from smsnet.measurement.angles import joints_of
 from smsnet.measurement.footage import Footage
 from smsnet.measurement.gait import Gait
 from smsnet.measurement.jumps import Jump
@@ -76,6 +77,18 @@ class Motion:
         """Each angle's rate of change, in degrees a second."""
         return {name: rate_of_change(self.times, degrees) for name, degrees in self.angles.items()}
 
+    def filled_angle(self, name: str) -> np.ndarray:
+        """(T,) whether the angle rests on a joint that was interpolated."""
+        return self._filled_angles[name]
+
+    @cached_property
+    def _filled_angles(self) -> dict[str, np.ndarray]:
+        def filled(name: str) -> np.ndarray:
+            joints = map(self.skeleton.get, self.settings.angles.get(name) or joints_of(name))
+            return np.asarray(self.filled[:, [joint for joint in joints if joint is not None]].any(1))
+
+        return {name: filled(name) & np.isfinite(degrees) for name, degrees in self.angles.items()}
+
     @cached_property
     def span(self) -> slice:
         """The rows from the person's first to their last."""
@@ -95,7 +108,7 @@ class Motion:
             "strides": [asdict(each) for each in self.gait.strides],
         }
         ranges = {
-            name: {"min": np.nanmin(degrees), "max": np.nanmax(degrees), "peak_speed": np.nanmax(abs(self.speeds[name]))}
+            name: {"min": np.nanmin(degrees), "max": np.nanmax(degrees), "peak_speed": np.nanmax(abs(self.speeds[name])), "frames": int(np.isfinite(degrees).sum())}
             for name, degrees in self.angles.items()
             if name not in self.left_out
         }

@@ -121,10 +121,10 @@ def test_trc_has_a_constant_rate_whatever_the_frames_have(people, tmp_path):
     frames = [people(1, shift=100 * time, unsure=["left_eye"]) for time in times]
     markers = TRCData()
     markers.load(write(tmp_path, "trc", frames, times) / "clip_person1.trc")
-    assert (markers["DataRate"], markers["NumFrames"], markers["Markers"]) == (10, 13, list(COCO.names))
+    assert (markers["DataRate"], markers["NumFrames"], markers["NumMarkers"]) == (10, 13, 19)
     np.testing.assert_allclose(markers["Time"], np.arange(13) / 10)
-    np.testing.assert_allclose(markers["right_ankle"], [(80 + 10 * tick, 250, 0) for tick in range(13)], atol=0.01)
-    assert np.isnan(markers["left_eye"]).all()
+    np.testing.assert_allclose(markers["RAnkle"], [(80 + 10 * tick, 250, 0) for tick in range(13)], atol=0.01)
+    assert np.isnan(markers["LEye"]).all()
 
 
 def test_openpose_carries_the_feet_in_their_places(tmp_path):

@@ -20,7 +20,9 @@ from smsnet.core.errors import InputError
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Clips in ACTION/, or in train/ACTION/ and so on.")],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The annotation file.")] = Path("actions.pkl"),
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The annotation file.")] = Path(
+        "actions.pkl"
+    ),
     people: Annotated[int, typer.Option(min=1, metavar="N", help="The most people to keep in a clip.")] = 2,
     model: ModelOption = "large",
     detector: DetectorOption = None,
@@ -56,5 +58,7 @@ def command(
     for problem in problems:
         say(f"Left out: {problem}")
     labels = ", ".join(f"{number} {name}" for number, name in enumerate(annotations["labels"])) or "none"
-    print(f"{out}: {len(annotations['annotations'])} clips. Splits: {', '.join(annotations['split'])}. Labels: {labels}.")
+    print(
+        f"{out}: {len(annotations['annotations'])} clips. Splits: {', '.join(annotations['split'])}. Labels: {labels}."
+    )
     raise typer.Exit(1 if problems else 0)

@@ -18,25 +18,38 @@ from smsnet.cli.common import (
     progress_bar,
     say,
 )
-from smsnet.cli.predict import _seconds
+from smsnet.cli.predict import parse_seconds
 from smsnet.core.choices import SkeletonName
 
 
 def command(
     clip: Annotated[Path, typer.Argument(metavar="CLIP", help="Filmed from the side, with the whole body in view.")],
-    height: Annotated[float | None, typer.Option(metavar="M", help="The person's height in metres, for a scale.")] = None,
+    height: Annotated[
+        float | None, typer.Option(metavar="M", help="The person's height in metres, for a scale.")
+    ] = None,
     distance: Annotated[
-        str | None, typer.Option(metavar="X1,Y1,X2,Y2,M", help="Or two points on their path, in pixels, and the metres between.")
+        str | None,
+        typer.Option(metavar="X1,Y1,X2,Y2,M", help="Or two points on their path, in pixels, and the metres between."),
     ] = None,
     person: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="An id from people.png; several that are one person, as 2,5; or left, middle or right. By default, whoever is in view longest and largest."),
+        typer.Option(
+            metavar="ID",
+            help="An id from people.png; several that are one person, as 2,5; or left, middle or right. "
+            "By default, whoever is in view longest and largest.",
+        ),
     ] = None,
     at: Annotated[str | None, typer.Option(metavar="X,Y", help="Or whoever is at this point, in pixels.")] = None,
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for results.")] = Path("smsnet-results"),
-    start: Annotated[float | None, typer.Option(parser=_seconds, metavar="TIME", help="Begin here: 12.5 or 1:30.")] = None,
-    end: Annotated[float | None, typer.Option(parser=_seconds, metavar="TIME", help="Stop here.")] = None,
-    fps: Annotated[float | None, typer.Option(metavar="RATE", help="The true frame rate, as slow motion needs.")] = None,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder for results.")] = Path(
+        "smsnet-results"
+    ),
+    start: Annotated[
+        float | None, typer.Option(parser=parse_seconds, metavar="TIME", help="Begin here: 12.5 or 1:30.")
+    ] = None,
+    end: Annotated[float | None, typer.Option(parser=parse_seconds, metavar="TIME", help="Stop here.")] = None,
+    fps: Annotated[
+        float | None, typer.Option(metavar="RATE", help="The true frame rate, as slow motion needs.")
+    ] = None,
     cutoff: Annotated[float | None, typer.Option(metavar="HZ", help="The filter's cut-off; 7 by default.")] = None,
     angle: Annotated[
         list[str] | None, typer.Option(metavar="NAME=A,B,C", help="An angle of your own, at joint B. May be repeated.")
@@ -48,7 +61,8 @@ def command(
         str | None, typer.Option(metavar="left|right", help="Vouch for a side view that is not recognised.")
     ] = None,
     tilt: Annotated[
-        float | None, typer.Option(metavar="DEGREES", help="How far the floor rises to the right; by default from the path.")
+        float | None,
+        typer.Option(metavar="DEGREES", help="How far the floor rises to the right; by default from the path."),
     ] = None,
     draw: Annotated[bool, typer.Option(help="Write the clip with its angles drawn.")] = True,
     as_json: JsonOption = False,
@@ -75,7 +89,9 @@ def command(
     if start or end is not None:
         note += f"-{start or 0:g}s-{'end' if end is None else f'{end:g}s'}"
     with claim_folder(out.expanduser(), clip, note.replace(",", "-")) as held:
-        estimator = measuring_estimator(model, threads, skeleton=skeleton, detector=detector, backend=backend, device=device)
+        estimator = measuring_estimator(
+            model, threads, skeleton=skeleton, detector=detector, backend=backend, device=device
+        )
         with _progress("Measuring") as progress:
             motion = measure(clip, estimator=estimator, start=start, end=end, fps=fps, progress=progress, **choices)
         write_files(motion, held.drafts[0], held.stem)

@@ -24,7 +24,7 @@ from smsnet.cli.common import (
 )
 
 
-def _seconds(text: str) -> float:
+def parse_seconds(text: str) -> float:
     if not re.fullmatch(r"([0-9]+:){0,2}([0-9]+\.?[0-9]*|\.[0-9]+)s?", text):
         raise typer.BadParameter(f"{text!r} is not a time. Give seconds, such as 12.5, or minutes too, such as 1:30.")
     return math.fsum(float(part) * 60**place for place, part in enumerate(reversed(text.rstrip("s").split(":"))))
@@ -69,9 +69,9 @@ def command(
         bool, typer.Option("--angles", help="Add a CSV with joint angles, and for video a plot.")
     ] = False,
     start: Annotated[
-        float | None, typer.Option(parser=_seconds, metavar="TIME", help="Begin a video here: 12.5 or 1:30.")
+        float | None, typer.Option(parser=parse_seconds, metavar="TIME", help="Begin a video here: 12.5 or 1:30.")
     ] = None,
-    end: Annotated[float | None, typer.Option(parser=_seconds, metavar="TIME", help="Stop a video here.")] = None,
+    end: Annotated[float | None, typer.Option(parser=parse_seconds, metavar="TIME", help="Stop a video here.")] = None,
     fps: Annotated[
         float | None,
         typer.Option(metavar="RATE", help="A video's true frame rate, as slow motion needs."),

@@ -1,7 +1,6 @@
 """Files that grow by whole records, and so are readable whenever and however the writing stops."""
 
 import json
-import re
 from collections.abc import Sequence
 from io import FileIO
 from pathlib import Path
@@ -56,14 +55,6 @@ def write_whole(path: Path, content: bytes) -> None:
     except OSError:
         path.unlink(missing_ok=True)
         raise
-
-
-def remove_numbered(folder: Path, prefix: str, suffix: str) -> None:
-    """Removes an earlier run's numbered files, which would otherwise pass for part of this one."""
-    pattern = re.compile(f"{re.escape(prefix)}[0-9]+{re.escape(suffix)}")
-    for path in folder.iterdir():
-        if pattern.fullmatch(path.name):
-            path.unlink()
 
 
 def _write_at(file: FileIO, offset: int, content: bytes) -> None:

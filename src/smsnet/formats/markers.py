@@ -10,7 +10,8 @@ from smsnet.core.skeleton import COCO, FULL, MPII, Skeleton, side_and_part
 
 _SHIPPED = (COCO, FULL, MPII)
 _PARTS = {
-    **{part: part.title() for part in "nose eye ear shoulder elbow wrist hip knee ankle heel neck thorax".split()},
+    **{part: part.title() for part in ("nose", "eye", "ear", "neck", "thorax", "shoulder", "elbow", "wrist")},
+    **{part: part.title() for part in ("hip", "knee", "ankle", "heel")},
     **{"bigtoe": "BigToe", "smalltoe": "SmallToe", "headtop": "Head", "upperneck": "Neck", "pelvis": "Hip"},
 }
 _MIDPOINTS = {"Neck": "shoulder", "Hip": "hip"}
@@ -24,7 +25,9 @@ def marker_names(skeleton: Skeleton) -> list[str]:
 
 def with_midpoints(points: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     """(T, K, 2) joints as (T, M, 2) markers."""
-    return np.concatenate([points, *(points[:, pair].mean(1, keepdims=True) for pair in _midpoints(skeleton).values())], 1)
+    return np.concatenate(
+        [points, *(points[:, pair].mean(1, keepdims=True) for pair in _midpoints(skeleton).values())], 1
+    )
 
 
 def skeleton_of_markers(markers: Sequence[str]) -> Skeleton:
@@ -42,7 +45,10 @@ def _own_markers(skeleton: Skeleton) -> list[str]:
     """Only a skeleton with a person's hips is renamed, and only if no two joints would then share a name."""
     own = [one_word(name) for name in skeleton.names]
     parts = map(side_and_part, skeleton.names)
-    usual = [side[:1].upper() + _PARTS[part] if part in _PARTS else name for name, (side, part) in zip(own, parts, strict=True)]
+    usual = [
+        side[:1].upper() + _PARTS[part] if part in _PARTS else name
+        for name, (side, part) in zip(own, parts, strict=True)
+    ]
     return usual if {"LHip", "RHip"} <= set(usual) and len(set(usual)) == len(usual) else own
 
 

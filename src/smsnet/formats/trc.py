@@ -98,7 +98,9 @@ def _head(path: Path, skeleton: Skeleton, unit: str, fps: float, first_tick: int
 def _rows(markers: np.ndarray, first_tick: int, fps: float, digits: int) -> bytes:
     def row(tick: int, points: np.ndarray) -> str:
         # An empty cell would do for OpenSim, but shifts the columns for readers that split at any white space.
-        cells = ("NaN\tNaN\tNaN" if math.isnan(x) else f"{x:.{digits}f}\t{y:.{digits}f}\t0.0" for x, y in points.tolist())
+        cells = (
+            "NaN\tNaN\tNaN" if math.isnan(x) else f"{x:.{digits}f}\t{y:.{digits}f}\t0.0" for x, y in points.tolist()
+        )
         return "\t".join([str(tick + 1), f"{tick / fps:.6f}", *cells]) + "\n"
 
     return "".join(row(tick, points) for tick, points in enumerate(markers, first_tick)).encode()

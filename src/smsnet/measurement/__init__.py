@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
-from smsnet.core.choices import SIZES
 from smsnet.core.errors import InputError
 from smsnet.core.frames import Frame
 from smsnet.estimator import PoseEstimator
@@ -15,14 +14,15 @@ from smsnet.measurement.footage import watch
 from smsnet.measurement.motion import Motion
 from smsnet.measurement.settings import Settings
 from smsnet.media.video import Video
+from smsnet.models.catalogue import STACKS_BY_SIZE
 
 __all__ = ["CUTOFF", "Motion", "Settings", "measure", "measuring_estimator"]
 
 
 def measuring_estimator(model: str = "large", threads: int | None = None, **options: Any) -> PoseEstimator:
     """With feet, and with the flip test, without which a clip and its mirror image differ three times as much."""
-    if not options.get("skeleton") and model in SIZES:
-        options["skeleton"] = "full"
+    if model in STACKS_BY_SIZE:
+        return PoseEstimator(model, threads, flip=True, **options | {"skeleton": options.get("skeleton") or "full"})
     estimator = PoseEstimator(model, threads, **options)
     return PoseEstimator(model, threads, flip=True, **options) if estimator.skeleton.can_mirror else estimator
 

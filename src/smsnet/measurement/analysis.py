@@ -80,7 +80,11 @@ def analyse(footage: Footage, settings: Settings, source: str = "") -> Motion:
             notes += doubts
     heights = height_signals(body, statures if seen_count(statures) else body.sizes)
     busy = [(each.take_off - 0.3, each.landing + 0.3) for each in leaps]
-    busy += [(each.heel_strike - (step := 60 / walk.cadence), each.heel_strike + step) for each in walk.strides] if walk else []
+    busy += (
+        [(each.heel_strike - (step := 60 / walk.cadence), each.heel_strike + step) for each in walk.strides]
+        if walk
+        else []
+    )
     signals = {name: np.full(len(times), np.nan) for name in (*SIGNED, settings.count or "")} | angles | heights
     if settings.count and not seen_count(signals[settings.count]):
         left_out["repetitions"] = f"{settings.count} could not be measured"
@@ -88,8 +92,25 @@ def analyse(footage: Footage, settings: Settings, source: str = "") -> Motion:
 
     in_picture = camera.unsteadied(body.points)
     return Motion(
-        source, ids, np.dstack([in_picture.real, in_picture.imag]), metres, cleaned.filled, cleaned.dropped, cleaned.swapped,
-        angles, heights, view.facing, ground.tilt, repetitions, walk, leaps, left_out, gaps, notes, footage, settings,
+        source,
+        ids,
+        np.dstack([in_picture.real, in_picture.imag]),
+        metres,
+        cleaned.filled,
+        cleaned.dropped,
+        cleaned.swapped,
+        angles,
+        heights,
+        view.facing,
+        ground.tilt,
+        repetitions,
+        walk,
+        leaps,
+        left_out,
+        gaps,
+        notes,
+        footage,
+        settings,
     )
 
 
@@ -121,7 +142,8 @@ def _scaled(
         scales[:] = scale = length / math.dist(ends[:2], ends[2:])
         if np.isfinite(height := scale * ground.stature) and not _PEOPLE[0] < height < _PEOPLE[1]:
             raise InputError(
-                f"the distance makes the person {height:.2f} m tall. Give it in metres, between two points on their path."
+                f"the distance makes the person {height:.2f} m tall. "
+                "Give it in metres, between two points on their path."
             )
         notes += [f"The distance makes the person {height:.2f} m tall."] if np.isfinite(height) else []
     if not settings.height and settings.distance is None:
@@ -150,7 +172,9 @@ def _on_people(footage: Footage, person: Person, ids: list[int], settings: Setti
     notes = []
     others = [str(each) for each in choice.rivals(footage) if each not in ids]
     if others and settings.person is None and settings.at is None:
-        notes.append(f"Person {ids[0]} was in view longest and largest. Also prominent: person {', '.join(others[:6])}.")
+        notes.append(
+            f"Person {ids[0]} was in view longest and largest. Also prominent: person {', '.join(others[:6])}."
+        )
     if sequels := choice.sequels(footage, person):
         both = ",".join(map(str, sorted([*ids, sequels[0]])))
         notes.append(f"Person {sequels[0]} may be the same person under another id. If so, choose both: {both}.")
@@ -162,16 +186,18 @@ def _on_view(body: Body, view: View, ground: Ground, settings: Settings) -> list
     turned = view.turned[np.isfinite(view.facing + view.turned)]
     if len(turned) and np.median(turned) > _OBLIQUE:
         notes.append(
-            f"The person is turned about {5 * round(np.median(turned) / 5)} degrees from a side view. Angles and lengths "
-            "are as the camera sees them, and differ from the true ones. Film square to the movement."
+            f"The person is turned about {5 * round(np.median(turned) / 5)} degrees from a side view. Angles and "
+            "lengths are as the camera sees them, and differ from the true ones. Film square to the movement."
         )
     if (size := np.median(body.sizes)) < _SMALL:
         notes.append(f"The person is only about {size:.0f} pixels tall, so angles are rough. Film from nearer.")
     if settings.cutoff >= HIGHEST_CUTOFF * rate:
-        notes.append(f"Nothing was filtered: {rate:.3g} frames a second hold no movement as fast as {settings.cutoff:g} Hz.")
+        notes.append(
+            f"Nothing was filtered: {rate:.3g} frames a second hold no movement as fast as {settings.cutoff:g} Hz."
+        )
     if settings.tilt is None and abs(ground.tilt) >= 1:
         notes.append(
-            f"The person's path shows the camera to be {abs(ground.tilt):.1f} degrees off level, and that was corrected. "
+            f"The person's path shows the camera to be {abs(ground.tilt):.1f} degrees off level, which was corrected. "
             "If it is the ground that slopes, set the tilt to 0."
         )
     return notes

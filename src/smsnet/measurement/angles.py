@@ -26,14 +26,14 @@ class Definition(NamedTuple):
 
 
 DEFINITIONS = {
-    "hip_flexion": Definition("trunk", "thigh", 1, 0, -135, "thigh before the line of the trunk; below 0 is extension"),
+    "hip_flexion": Definition("trunk", "thigh", 1, 0, -135, "0 is in line with the trunk; below 0 is extension"),
     "knee_flexion": Definition("thigh", "shank", -1, 0, -90, "0 is straight; below 0 is hyperextension"),
     "ankle_dorsiflexion": Definition("shank", "foot", 1, -90, -180, "0 is a right angle; below 0 is plantarflexion"),
-    "shoulder_flexion": Definition("trunk", "upper_arm", 1, 0, -120, "arm before the trunk; below 0 is extension"),
+    "shoulder_flexion": Definition("trunk", "upper_arm", 1, 0, -120, "0 is along the trunk; below 0 is extension"),
     "elbow_flexion": Definition("upper_arm", "forearm", 1, 0, -180, "0 is straight"),
     "trunk_inclination": Definition(None, "trunk", -1, 0, -180, "from the vertical; leaning forwards is positive"),
-    "thigh_inclination": Definition(None, "thigh", 1, 0, -180, "from the vertical; knee before the hip is positive"),
-    "shank_inclination": Definition(None, "shank", -1, 0, -180, "from the vertical; knee before the ankle is positive"),
+    "thigh_inclination": Definition(None, "thigh", 1, 0, -180, "from the vertical; knee ahead of hip is positive"),
+    "shank_inclination": Definition(None, "shank", -1, 0, -180, "from the vertical; knee ahead of ankle is positive"),
     "foot_inclination": Definition(None, "foot", 1, -90, -180, "from the floor; toes up is positive"),
 }
 SIGNED = {

@@ -39,7 +39,9 @@ class Body:
     skeleton: Skeleton
 
     def has(self, *parts: str) -> bool:
-        return all(any(self.skeleton.get(side + part) is not None for side in ("", "left_", "right_")) for part in parts)
+        return all(
+            any(self.skeleton.get(side + part) is not None for side in ("", "left_", "right_")) for part in parts
+        )
 
     def joint(self, part: str, side: str = "") -> np.ndarray:
         """(T,). Without a side, a paired joint is the midpoint, or else the one of the two that stays in view."""

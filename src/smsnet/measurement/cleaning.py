@@ -23,14 +23,13 @@ _JUMP = 0.03
 _JUMP_OVER_USUAL = 4
 """In fast movement, a jump must also be this many times the usual miss."""
 _FAR, _LONGEST_WOBBLE = 2, 0.08
-"""A jump under twice the bar is dropped only if it is back in these seconds. A longer gap would do more harm than it."""
+"""A jump under twice the bar is dropped only if it is back in these seconds. A longer gap would do more harm."""
 _LONGEST_EXCURSION = 0.3
 """Seconds. A joint that jumps away and stays longer cannot be told from one that was wrong before."""
 _LONGEST_BONE = 1.6
 """Times its share of the body's size."""
 _LEAST_USUAL_SCORE = 0.4
 """A joint that scores less for most of half a second is hidden, and the frames above the threshold are guesses."""
-
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,8 @@ from smsnet.media.video import Video
 MOST_PEOPLE = 24
 _CARD, _COLUMNS = (196, 324), 6
 _CHOSEN: Colour = (20, 125, 70)
+_FILLED: Colour = (165, 165, 172)
+"""For an angle that rests on a filled gap."""
 _CORNERS = {
     "shoulder_flexion": ("hip", "shoulder", "elbow"),
     "elbow_flexion": ("shoulder", "elbow", "wrist"),
@@ -109,18 +111,21 @@ def _paint_angles(canvas: np.ndarray, motion: Motion, row: int, box: np.ndarray,
             turns = np.angle(zero) + np.linspace(0, np.angle((b - corner) * np.conj(zero)), 12)
             _line(canvas, [corner, *(corner + radius * np.exp(1j * turns))], SIDE_COLOURS[side], letters / 10)
         if np.isfinite(corner):
-            text = f"{title} {'~' * int(motion.filled_angle(name)[row])}{round(degrees)}"
-            labels[-1 if side == "left" else 1].append((corner, text, SIDE_COLOURS[side]))
-    middle, reach = np.nanmedian(motion.keypoints[row, :, 0]), max((box[2:] - box[:2]).max() * 0.33, (box[2] - box[0]) / 2)
-    room = 11 * letters
-    left = min(max(middle - reach, room), canvas.shape[1] - room - letters)
-    right = max(min(middle + reach, canvas.shape[1] - room), left + letters)
-    for way, x in ((-1, left), (1, right)):
-        y = -np.inf
-        for corner, text, colour in sorted(labels[way], key=lambda label: label[0].imag):
-            y = max(corner.imag, y + 2 * letters)
-            _line(canvas, [corner, complex(x, y)], colour, 1)
-            _label(canvas, text, (x, y), letters, colour, way, degrees=True)
+            colour = _FILLED if motion.filled_angle(name)[row] else SIDE_COLOURS[side]
+            labels[-1 if side == "left" else 1].append((corner, f"{title} {round(degrees)}", colour))
+    middle = np.nanmedian(motion.keypoints[row, :, 0])
+    reach, room = max((box[2:] - box[:2]).max() * 0.33, (box[2] - box[0]) / 2), 11 * letters
+    if (middle - reach < room) != (middle + reach > canvas.shape[1] - room) and canvas.shape[1] > 2 * (reach + room):
+        free = 1 if middle - reach < room else -1  # At the picture's edge, both columns become one.
+        labels = {free: labels[-1] + labels[1]}
+    for way, column in labels.items():
+        column.sort(key=lambda label: label[0].imag)
+        spacing = 2 * letters * np.arange(len(column))
+        heights = np.maximum.accumulate([label[0].imag for label in column] - spacing)
+        heights = np.minimum(heights, canvas.shape[0] - letters - spacing.max(initial=0)) + spacing
+        for (corner, text, colour), y in zip(column, heights, strict=True):
+            _line(canvas, [corner, complex(middle + way * reach, y)], colour, 1)
+            _label(canvas, text, (middle + way * reach, y), letters, colour, way, degrees=True)
 
 
 def _captions(motion: Motion, row: int, in_view: bool) -> list[str]:
@@ -142,7 +147,13 @@ def _line(canvas: np.ndarray, places: list[complex], colour: Colour, width: floa
 
 
 def _label(
-    canvas: np.ndarray, text: str, at: tuple[float, float], height: float, colour: Colour, way: int, degrees: bool = False
+    canvas: np.ndarray,
+    text: str,
+    at: tuple[float, float],
+    height: float,
+    colour: Colour,
+    way: int,
+    degrees: bool = False,
 ) -> None:
     """On a dark plate that reaches from `at` to the right (`way` 1) or the left (-1)."""
     scale, stroke, pad = height / 22, max(round(height / 11), 1), round(height * 0.4)

@@ -34,7 +34,9 @@ _LEGS = [f"{side}_{part}" for side in SIDES for part in ("hip", "knee", "ankle",
 
 def claim_folder(out: Path, clip: Path, note: str = "") -> Claim:
     """The folder for one clip's results. Each `note`, such as a person or a stretch of time, has its own."""
-    return claim_free(out, [stem + note for stem in stems_for(clip)], [FOLDER_ENDING], f"measure{note} {identity_of(clip)}")
+    return claim_free(
+        out, [stem + note for stem in stems_for(clip)], [FOLDER_ENDING], f"measure{note} {identity_of(clip)}"
+    )
 
 
 def save(motion: Motion, out: str | os.PathLike[str] = "smsnet-results") -> Path:
@@ -71,14 +73,18 @@ def _write_frames(motion: Motion, path: Path) -> None:
         columns[f"{name}_x_px"], columns[f"{name}_y_px"] = motion.keypoints[:, joint].round(2).T
         if motion.metres is not None:
             columns[f"{name}_x_m"], columns[f"{name}_y_m"] = motion.metres[:, joint].round(4).T
-        columns[f"{name}_joint_filled" if name in motion.angles else f"{name}_filled"] = motion.filled[:, joint].astype(int)
+        columns[f"{name}_joint_filled" if name in motion.angles else f"{name}_filled"] = motion.filled[:, joint].astype(
+            int
+        )
     rows = zip(*(column[motion.span] for column in columns.values()), strict=True)
     _write_table(path, ["person", *columns], ([motion.person[0], *row] for row in rows))
 
 
 def _write_table(path: Path, names: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
     def cell(value: Any) -> str:
-        return text_cell(value) if isinstance(value, str) else "" if value != value else f"{round(float(value), 6):.10g}"
+        return (
+            text_cell(value) if isinstance(value, str) else "" if value != value else f"{round(float(value), 6):.10g}"
+        )
 
     header = ",".join(map(text_cell, names))
     with path.open("w", encoding="utf-8" if header.isascii() else "utf-8-sig", newline="") as file:

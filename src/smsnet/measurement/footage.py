@@ -1,4 +1,4 @@
-"""One pass over a clip, keeping only what measuring needs: joints, the camera's motion and a portrait of each person."""
+"""One pass over a clip, keeping only joints, the camera's motion and a portrait of each person."""
 
 from array import array
 from collections import defaultdict
@@ -79,6 +79,8 @@ def _portrait(image: np.ndarray, box: np.ndarray) -> bytes:
     height, width = _PORTRAIT_HEIGHT, _PORTRAIT_HEIGHT * 3 // 4
     zoom = 2 / (1.12 * max((box[2] - box[0]) / width, (box[3] - box[1]) / height, 0.01))
     x, y = zoom * (box[:2] + box[2:]) / 2
-    crop = cv2.warpAffine(image, np.array([[zoom, 0, width - x], [0, zoom, height - y]], float), (2 * width, 2 * height))
+    crop = cv2.warpAffine(
+        image, np.array([[zoom, 0, width - x], [0, zoom, height - y]], float), (2 * width, 2 * height)
+    )
     small = cv2.resize(crop, (width, height), interpolation=cv2.INTER_AREA)
     return cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()

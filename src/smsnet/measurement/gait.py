@@ -85,7 +85,10 @@ class _Foot:
         level = np.exp(-1j * np.radians(tilt))
         ankle, heel, toe = (body.joint(part, side) for part in ("ankle", "heel", "big_toe"))
         has_foot = min(seen_count(heel), seen_count(toe)) > 0.8 * seen_count(ankle)
-        from_hips = [(each - body.joint("hip")) * level for each in (ankle, heel if has_foot else ankle, toe if has_foot else ankle)]
+        from_hips = [
+            (each - body.joint("hip")) * level
+            for each in (ankle, heel if has_foot else ankle, toe if has_foot else ankle)
+        ]
         self.drop = -from_hips[0].imag / body.sizes
         self.heel, self.toe = (facing * each.real for each in from_hips[1:])
         self.lengths = self.toe - self.heel
@@ -102,12 +105,12 @@ class _Foot:
 
     def stance(self, strike: float, step: float) -> tuple[float, float]:
         """When the foot met the floor and left it. `step` is roughly how long a step takes."""
-        later = self.offs[self.offs > strike]
+        later = self.offs[(self.offs > strike) & (np.interp(self.offs, self.times, self.toe) < 0)]
         if not len(later) or later[0] - strike > 2 * step or np.isnan(self.toe[self.between(strike, later[0])]).any():
             return (strike if step >= _RUNNING_STEP else np.nan), np.nan
         off = float(later[0])
-        if step >= _RUNNING_STEP:
-            return strike, off
+        if step >= _RUNNING_STEP:  # In a walk, a foot stays down until the other has landed.
+            return strike, off if off - strike > 0.8 * step else np.nan
         rows = self.between(strike, off)
         if not self.has_foot or rows.stop - rows.start < 3 or np.isnan(self.heights[rows]).any():
             return np.nan, np.nan
@@ -119,7 +122,12 @@ class _Foot:
 
 
 def find_gait(
-    body: Body, facing: np.ndarray, tilt: float, scales: np.ndarray, statures: np.ndarray, angles: Mapping[str, np.ndarray]
+    body: Body,
+    facing: np.ndarray,
+    tilt: float,
+    scales: np.ndarray,
+    statures: np.ndarray,
+    angles: Mapping[str, np.ndarray],
 ) -> Gait | None:
     """`scales` is metres a pixel and `statures` the height in pixels, frame by frame. Either may be NaN."""
     left, right = (_Foot(body, side, facing, tilt) for side in SIDES)

@@ -64,7 +64,9 @@ def find_jumps(body: Body, slope: float, height: float | None) -> tuple[list[Jum
             elif rate < SLOWEST_RATE:
                 doubts[f"timing a flight takes at least {SLOWEST_RATE} frames a second"] = take_off
             elif not _FALLING[0] < falling < _FALLING[1]:
-                cause = "the body does not move as in free fall. If the clip is in slow motion, give its true frame rate"
+                cause = (
+                    "the body does not move as in free fall. If the clip is in slow motion, give its true frame rate"
+                )
                 doubts[cause] = take_off
             else:
                 jumps.append(Jump(take_off, landing, flight, GRAVITY * flight**2 / 8))

@@ -31,7 +31,7 @@ class Motion:
         metres: (T, K, 2) the same along and above the floor, or None without a scale.
         filled, dropped, swapped: (T, K) joints that were interpolated, taken for outliers, and moved to the other side.
         angles: (T,) degrees by name: the signed ones, and the user's own.
-        heights: (T,) the signals that repetitions are counted on when no angle serves, in percent of the person's height.
+        heights: (T,) what repetitions are counted on when no angle serves, in percent of the person's height.
         facing: (T,) 1 for the picture's right, -1 for its left, and NaN when not seen from the side.
         tilt: the degrees, anticlockwise, by which the picture was taken to be off level.
         person: the ids that were measured, usually one.
@@ -108,7 +108,12 @@ class Motion:
             "strides": [asdict(each) for each in self.gait.strides],
         }
         ranges = {
-            name: {"min": np.nanmin(degrees), "max": np.nanmax(degrees), "peak_speed": np.nanmax(abs(self.speeds[name])), "frames": int(np.isfinite(degrees).sum())}
+            name: {
+                "min": np.nanmin(degrees),
+                "max": np.nanmax(degrees),
+                "peak_speed": np.nanmax(abs(self.speeds[name])),
+                "frames": int(np.isfinite(degrees).sum()),
+            }
             for name, degrees in self.angles.items()
             if name not in self.left_out
         }

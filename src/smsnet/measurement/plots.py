@@ -15,7 +15,13 @@ from smsnet.measurement.angles import DEFINITIONS, SIGNED
 from smsnet.measurement.motion import Motion
 from smsnet.measurement.repetitions import HEIGHTS
 
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9, "axes.spines.top": False, "axes.spines.right": False}
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 _LEAST_SPAN = 20
 """Degrees on a plot's axis, so that the noise of a still joint does not fill it."""
 _MOST_MARKS = 60
@@ -39,7 +45,9 @@ def angle_plots(motion: Motion) -> Iterator[Plot]:
             for name in names:
                 _through_time(axes, motion, name)
             own = motion.settings.angles.get(names[0])
-            meaning = f"at {own[1]}, between {own[0]} and {own[2]}; 180 is straight" if own else DEFINITIONS[kind].meaning
+            meaning = (
+                f"at {own[1]}, between {own[0]} and {own[2]}; 180 is straight" if own else DEFINITIONS[kind].meaning
+            )
             yield Plot(title_of(kind), meaning, _svg(axes))
 
 
@@ -51,7 +59,9 @@ def repetition_plots(motion: Motion) -> Iterator[Plot]:
         for number, each in enumerate(motion.repetitions[:_MOST_MARKS], 1):
             ends = np.where(np.isnan([each.start, each.end]), motion.times[[0, -1]], [each.start, each.end])
             _shade(axes, *ends, number, len(motion.repetitions))
-        yield Plot(title_of(name), f"{HEIGHTS.get(name, 'the angle that was counted')}; each repetition is shaded", _svg(axes))
+        yield Plot(
+            title_of(name), f"{HEIGHTS.get(name, 'the angle that was counted')}; each repetition is shaded", _svg(axes)
+        )
 
 
 def jump_plots(motion: Motion) -> Iterator[Plot]:
@@ -80,7 +90,9 @@ def stride_plots(motion: Motion) -> Iterator[Plot]:
                 axes.plot(percents, curves[:_MOST_MARKS].T, color=LINE_COLOURS[side], linewidth=0.6, alpha=0.4)
                 axes.plot(percents, curves.mean(0), color=LINE_COLOURS[side], linewidth=2)
                 assert motion.gait
-                axes.axvline(motion.gait.mean("stance_percent", side), color=LINE_COLOURS[side], linewidth=0.8, linestyle="--")
+                axes.axvline(
+                    motion.gait.mean("stance_percent", side), color=LINE_COLOURS[side], linewidth=0.8, linestyle="--"
+                )
         if axes.lines:
             yield Plot(title_of(kind), "each stride and their mean; the dashed line is toe off", _svg(axes))
 

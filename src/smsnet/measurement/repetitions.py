@@ -60,11 +60,17 @@ def height_signals(body: Body, statures: np.ndarray) -> dict[str, np.ndarray]:
     ankle = np.fmin(*(body.joint("ankle", side).imag for side in SIDES))
     rises = [body.joint("hip").imag - ankle]
     rises += [(body.joint("wrist", side) - body.joint("shoulder", side)).imag for side in SIDES]
-    return {name: 100 * rise / statures for name, rise in zip(HEIGHTS, rises, strict=True) if body.has("hip", "shoulder")}
+    return {
+        name: 100 * rise / statures for name, rise in zip(HEIGHTS, rises, strict=True) if body.has("hip", "shoulder")
+    }
 
 
 def find_repetitions(
-    body: Body, signals: Mapping[str, np.ndarray], own: Sequence[str], chosen: str | None, busy: Sequence[tuple[float, float]]
+    body: Body,
+    signals: Mapping[str, np.ndarray],
+    own: Sequence[str],
+    chosen: str | None,
+    busy: Sequence[tuple[float, float]],
 ) -> list[Repetition]:
     """Those of the `chosen` signal, or else of the one that tells most. None is counted in a `busy` span of time."""
     if chosen:
@@ -114,12 +120,15 @@ def _of_signal(times: np.ndarray, name: str, values: np.ndarray, leniency: float
     signs = (1, -1) if values[seen][0] < (low + high) / 2 else (-1, 1)
     runs = stretches(bridged(times, seen, _LONGEST_GAP))
     found = [
-        [each for run in runs for each in _peaks(times[run], joined[run], seen[run], name, sign, least)] for sign in signs
+        [each for run in runs for each in _peaks(times[run], joined[run], seen[run], name, sign, least)]
+        for sign in signs
     ]
     return max(found, key=len)
 
 
-def _peaks(times: np.ndarray, values: np.ndarray, seen: np.ndarray, name: str, sign: int, least: float) -> list[Repetition]:
+def _peaks(
+    times: np.ndarray, values: np.ndarray, seen: np.ndarray, name: str, sign: int, least: float
+) -> list[Repetition]:
     values = sign * values
     tops = signal.find_peaks(np.r_[values.min(), values, values.min()], prominence=least)[0] - 1
     bounds, found = [0, *tops, len(values) - 1], []

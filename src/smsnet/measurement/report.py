@@ -52,7 +52,9 @@ def omissions(motion: Motion) -> list[str]:
             words = ["all joint angles and inclinations"]
         else:
             kinds = [SIGNED[name][1] for name in signed]
-            words = list(dict.fromkeys(kind if kinds.count(kind) > 1 else name for name, kind in zip(signed, kinds, strict=True)))
+            words = list(
+                dict.fromkeys(kind if kinds.count(kind) > 1 else name for name, kind in zip(signed, kinds, strict=True))
+            )
         listed = ", ".join([word.replace("_", " ") for word in words] + [name for name in group if name not in SIGNED])
         sentences.append(f"{listed[0].upper()}{listed[1:]}: {reason}.")
     return sentences
@@ -62,7 +64,9 @@ def report_page(motion: Motion, files: Mapping[str, str]) -> str:
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"n": _number, "title_of": plots.title_of, "base64": lambda data: base64.b64encode(data).decode()}
     span, rate = motion.span, frame_rate(motion.times)
-    joints = zip(motion.skeleton.names, *(each[span].T for each in (motion.swapped, motion.dropped, motion.filled)), strict=True)
+    joints = zip(
+        motion.skeleton.names, *(each[span].T for each in (motion.swapped, motion.dropped, motion.filled)), strict=True
+    )
     empty = np.isnan(motion.keypoints[span, :, 0]).sum(0)
     return pages.from_string(Path(__file__).with_name("report.html").read_text("utf-8")).render(
         motion=motion,
@@ -75,7 +79,10 @@ def report_page(motion: Motion, files: Mapping[str, str]) -> str:
         plots=plots,
         heights=HEIGHTS,
         jump_step=100 * GRAVITY * max((each.flight_time for each in motion.jumps), default=0) / 4 / rate,
-        repairs=[(name, *(int(each.sum()) for each in masks), int(count)) for (name, *masks), count in zip(joints, empty, strict=True)],
+        repairs=[
+            (name, *(int(each.sum()) for each in masks), int(count))
+            for (name, *masks), count in zip(joints, empty, strict=True)
+        ],
         longest_gap=LONGEST_GAP,
         people=who_is_who(motion),
         colours=LINE_COLOURS,

@@ -67,13 +67,15 @@ def rate_of_change(times: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def low_pass(times: np.ndarray, values: np.ndarray, cutoff: float) -> np.ndarray:
-    """One unbroken stretch through a Butterworth filter, forwards and back. Together they halve the power at `cutoff`."""
+    """A whole stretch through a Butterworth filter, forwards and back. Together they halve the power at `cutoff`."""
     span = times[-1] - times[0]
     grid = np.linspace(times[0], times[-1], len(times))
     even = np.abs(grid - times).max() < _EVEN * (grid[1] - grid[0])
     if not even:
         # Twice as fine as the frames, so that little is lost on the way there and back.
-        grid = np.linspace(times[0], times[-1], 2 * max(len(times), round(min(span * frame_rate(times), 4 * len(times)))))
+        grid = np.linspace(
+            times[0], times[-1], 2 * max(len(times), round(min(span * frame_rate(times), 4 * len(times))))
+        )
     rate = (len(grid) - 1) / span
     if cutoff >= HIGHEST_CUTOFF * rate:
         return values

@@ -71,7 +71,9 @@ def _check_height(height: Any) -> None:
     if not _are_numbers([height], 1):
         raise InputError(f"The height is {height!r}, but it must be a number of metres, such as 1.65.")
     if not _HEIGHTS[0] <= height <= _HEIGHTS[1]:
-        guesses = [f" If that is {unit}, give {height * m:.2f}." for unit, m in _OTHER_UNITS.items() if 0.8 < height * m < 2.4]
+        guesses = [
+            f" If that is {unit}, give {height * m:.2f}." for unit, m in _OTHER_UNITS.items() if 0.8 < height * m < 2.4
+        ]
         raise InputError(f"The height is {height:g}, but it must be in metres, such as 1.65.{''.join(guesses)}")
 
 

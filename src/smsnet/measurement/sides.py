@@ -33,7 +33,9 @@ def _limbs(skeleton: Skeleton) -> list[np.ndarray]:
     """The left joints of each pair of limbs: those that bones join, other than across the trunk."""
     left = [joint for joint, side in enumerate(skeleton.sides) if side == "left" and skeleton.mirror[joint] != joint]
     parts = [side_and_part(name)[1] for name in skeleton.names]
-    bones = [(a, b) for a, b in skeleton.edges if a in left and b in left and {parts[a], parts[b]} != {"shoulder", "hip"}]
+    bones = [
+        (a, b) for a, b in skeleton.edges if a in left and b in left and {parts[a], parts[b]} != {"shoulder", "hip"}
+    ]
     graph = coo_array((np.ones(len(bones)), np.array(bones, int).reshape(-1, 2).T), shape=(len(skeleton),) * 2)
     groups = csgraph.connected_components(graph, directed=False)[1][left]
     return [np.array(left)[groups == group] for group in np.unique(groups)]

@@ -34,7 +34,9 @@ def view_of(body: Body, facing: str | None) -> View:
     """With `facing`, the user vouches for a side view."""
     times, present = body.times, np.isfinite(body.points).any(1)
     trunk = np.fmax(body.length("trunk"), SEGMENTS["trunk"][2] * body.sizes)
-    widths = [abs(body.joint(part, "left") - body.joint(part, "right")) / width for part, width in _FRONT_WIDTHS.items()]
+    widths = [
+        abs(body.joint(part, "left") - body.joint(part, "right")) / width for part, width in _FRONT_WIDTHS.items()
+    ]
     # A far side that is hidden altogether shows a side view as well as one that lies behind the near side.
     one_sided = np.where(np.isfinite(body.segment("trunk")), 0, np.nan)
     width = np.fmax(mean_of_known(*widths) / trunk, one_sided)
@@ -42,7 +44,9 @@ def view_of(body: Body, facing: str | None) -> View:
     if facing:
         return View(turned, np.where(present, 1.0 if facing == "right" else -1.0, np.nan))
     cue = running_median(times, _forward_cue(body), _SECONDS)
-    sideways = [lasting(times, (turned <= MOST_TURNED) & (sign * cue > _LEAST_CUE), _least(times[present])) for sign in (1, -1)]
+    sideways = [
+        lasting(times, (turned <= MOST_TURNED) & (sign * cue > _LEAST_CUE), _least(times[present])) for sign in (1, -1)
+    ]
     return View(turned, np.select(sideways, [1.0, -1.0], np.nan))
 
 

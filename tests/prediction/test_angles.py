@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageColor
 
 from smsnet.core.angles import angle_names, joint_angles
 from smsnet.core.poses import Poses
 from smsnet.core.skeleton import COCO, MPII, Skeleton
-from smsnet.formats.angle_plot import plot_angles
+from smsnet.formats.angle_plot import LINE_COLOURS, plot_angles
 from smsnet.formats.results import Result, Subject
 from smsnet.formats.table import CsvWriter
-from smsnet.media.drawing import SIDE_COLOURS
 
 
 def test_known_angles(people):
@@ -53,9 +52,10 @@ def test_the_plot_has_a_gap_only_where_the_person_is_away(people, tmp_path, midd
     for second in range(9):
         writer.write(Result("a", people(*middle) if 3 <= second <= 5 else people(1), second, second))
     assert plot_angles(tmp_path / "a.csv", tmp_path / "a.png")
-    has_line = (np.asarray(Image.open(tmp_path / "a.png"))[80:] == SIDE_COLOURS["left"]).all(-1).any(0)
+    plots = np.asarray(Image.open(tmp_path / "a.png").convert("RGB"))[:-40]  # The legend lies below.
+    has_line = (plots == ImageColor.getrgb(LINE_COLOURS["left"])).all(-1).any(0)
     assert has_line.sum() > 500
-    assert (np.diff(np.flatnonzero(has_line)).max() > 500) == has_gap
+    assert (np.diff(np.flatnonzero(has_line)).max() > 400) == has_gap
 
 
 def test_no_angles_make_no_plot(people, tmp_path):

@@ -17,7 +17,7 @@ from pathlib import Path
 import torch
 
 from smsnet.nn import SMSNet
-from smsnet.training import Listener, Machine, Sources, plan_run, train
+from smsnet.training import Callbacks, Machine, Sources, plan_run, train
 from smsnet.training.folder import RunState
 
 WARM_UP_STEPS = 2
@@ -41,7 +41,7 @@ def time_trainer(options: argparse.Namespace, machine: Machine) -> float:
     settings = {"stacks": options.stacks, "steps": options.steps, "batch_size": options.batch_size}
     plan = plan_run(Sources([options.data]), "fast", settings | {"pretrained": False, "validations": 1}, None, machine)
     with tempfile.TemporaryDirectory() as out:
-        train(plan, Path(out), machine, Listener(on_step=on_step))
+        train(plan, Path(out), machine, Callbacks(on_step=on_step))
     crops = rate(ends[:-1], options.batch_size)
     print(f"smsnet train: {crops:.1f} crops/s; first step done after {ends[0] - began:.0f} s")
     print(f"  peak memory: {memory[len(memory) // 4]:.0f} MB a quarter of the way, {memory[-2]:.0f} MB at the end")

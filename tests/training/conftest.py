@@ -1,4 +1,5 @@
 import json
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -39,11 +40,11 @@ def make_dots(tmp_path):
 @pytest.fixture(scope="session")
 def plan_for(dots):
     """A plan small enough to run in a second or two, which downloads nothing."""
-    from smsnet.training.mixture import Sources
-    from smsnet.training.plan import plan_run
+    from smsnet.training import Machine, Sources, plan_run
 
     def plan(recipe=None, start_from=None, sources=None, **changes):
         small = {"stacks": 1, "input_size": "64x64", "steps": 4, "batch_size": 8, "pretrained": False, "validations": 1}
-        return plan_run(sources or Sources([dots]), recipe, small | changes, start_from)
+        with patch("smsnet.training.subject.is_person", return_value=True):
+            return plan_run(sources or Sources([dots]), recipe, small | changes, start_from, Machine("cpu", threads=1))
 
     return plan

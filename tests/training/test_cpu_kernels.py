@@ -9,18 +9,18 @@ import torch
 from smsnet.nn.decoding import normalise
 from smsnet.training.cpu.network import has_kernels
 from smsnet.training.cpu.shards import ShardedBackward
+from smsnet.training.initial_model import initial_model
 from smsnet.training.losses import objective_of
 from smsnet.training.optimiser import Optimiser
-from smsnet.training.samples import Request, Samples
-from smsnet.training.start import start_network
+from smsnet.training.stream import Request, SampleStream
 
 
 def prepared(plan, threads=1):
-    start = start_network(plan.recipe, plan.mixture, plan.source, resuming=False)
+    start = initial_model(plan.recipe, plan.mixture, plan.source, resuming=False)
     reference = copy.deepcopy(start.network).double()
     optimiser, size = Optimiser(start.network, plan.recipe), plan.recipe.batch_size
     backward = ShardedBackward(start, objective_of(plan.recipe), optimiser, size, threads)
-    batch = Samples(plan.mixture, plan.recipe, start.spec.input_size, 0).batch(Request(range(size)))
+    batch = SampleStream(plan.mixture, plan.recipe, start.spec.input_size, 0).batch(Request(range(size)))
     return start, reference, optimiser, backward, batch
 
 

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +14,7 @@ import torch
 from typer.testing import CliRunner
 
 from smsnet import InputError, PoseEstimator
-from smsnet.backends import open_backend
+from smsnet.backends import open_backend, pytorch
 from smsnet.backends.fused.backend import FusedBackend
 from smsnet.cli.main import app
 from smsnet.core.skeleton import COCO
@@ -96,6 +98,33 @@ def test_the_engine_leaves_blocks_of_other_dilations_to_pytorch(monkeypatch):
 def test_a_stored_trace_reads_as_its_module_traces_today(name):
     model = open_model(name)
     assert model.spec.blocks == trace_blocks(load_network(model))
+
+
+def test_a_device_that_must_take_turns_is_never_entered_twice(monkeypatch):
+    monkeypatch.setitem(pytorch._TURNS, "cpu", pytorch._TURNS["mps"])
+    inside, seen = [], []
+
+    def forward(self, batch):
+        inside.append(self)
+        time.sleep(0.01)
+        seen.append(len(inside))
+        inside.pop()
+        return torch.zeros(len(batch), 17, 16, 16)
+
+    monkeypatch.setattr(pytorch.TorchBackend, "_forward", forward)
+    pose, other = (open_backend("tiny", "pose", backend="torch", device="cpu") for _ in range(2))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda run: run(np.zeros((1, 64, 64, 3), np.uint8)), [pose.joints, other.maps] * 4))
+    assert seen == [1] * 8
+
+
+def test_pytorch_runs_each_crop_size_with_its_own_weights(astronaut):
+    model, backend = open_model("tiny"), open_backend("tiny", "pose", backend="torch", device="cpu")
+    assert len(backend.input_sizes) > 1
+    for (height, width), network in model.by_size.items():
+        crops = np.array(astronaut[None, :height, :width])
+        expected = load_network(network)(normalise(torch.from_numpy(crops), network.spec))[-1].detach()
+        np.testing.assert_allclose(backend.maps(crops), expected, atol=1e-3)
 
 
 def test_info_shows_provenance(run_smsnet):

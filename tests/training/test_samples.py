@@ -8,13 +8,23 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from smsnet import InputError, Skeleton
 from smsnet.datasets import LabelledPhoto, read_dataset
-from smsnet.training.augment import PERSON, PLACE_WEIGHT, PRESENCE, PRESENCE_WEIGHT, detector_sample, pose_sample
+from smsnet.training.augment import (
+    PADDING,
+    PERSON,
+    PLACE_WEIGHT,
+    PRESENCE,
+    PRESENCE_WEIGHT,
+    detector_sample,
+    pose_sample,
+)
+from smsnet.training.loader import batches
 from smsnet.training.mixture import Sources
 from smsnet.training.recipes import Augmentation
-from smsnet.training.samples import Request, Samples, batches
+from smsnet.training.stream import Request, SampleStream
 
 WILD = Augmentation(rotation=180, vertical_flip=0.5, quarter_turn=0.3, scale=(1, 1.3), colour=0, cutout=0)
 seeds = st.integers(0, 2**32)
@@ -66,12 +76,25 @@ def test_a_mosaics_boxes_hold_their_people(seed, count):
     assert (covered != (canvas[..., 0] > 127)).sum() < 0.06 * covered.sum()
 
 
+def test_a_detector_is_shown_photos_of_nobody_at_all_scales(dots, plan_for, tmp_path):
+    Image.new("RGB", (96, 96), "white").save(tmp_path / "empty.png")
+    plan = plan_for("detector", sources=Sources([dots], nobody=[tmp_path]), **{"augment.colour": 0})
+    pixels, targets = SampleStream(plan.mixture, plan.recipe, (96, 96), 1e9).batch(Request(range(300)))
+    has_white = (pixels == 255).all(3).flatten(1).any(1)
+    assert 25 < has_white.sum() < 75  # a tenth of 1.6 tiles a sample
+    assert (has_white & (targets[:, 0, 4] == PADDING)).any()
+    sides = (targets[..., 2:4] - targets[..., :2]).amax(2)[targets[..., 4] == PERSON]
+    assert sides.min() < 72 / 2 and sides.max() == 96
+    with pytest.raises(InputError, match="this run trains none"):
+        plan_for(sources=Sources([dots], nobody=[tmp_path]))
+
+
 def test_sets_mix_by_name_and_weight(dots, make_dots, plan_for):
     other = make_dots("other", names=("RPaw", "LPaw", "tail"), photos=4)
     plan = plan_for(sources=Sources([dots, other], weights=[1, 3]), joints="all")
     assert plan.mixture.skeleton.names == ("left_paw", "right_paw", "snout", "tail")
     assert plan.mixture.sets[1].photos[0].visibility.tolist() == [[2, 2, -1, 2]]
-    samples, first = Samples(plan.mixture, plan.recipe, (64, 64), 0), len(plan.mixture.sets[0])
+    samples, first = SampleStream(plan.mixture, plan.recipe, (64, 64), 0), len(plan.mixture.sets[0])
     epochs = [[samples._subject(epoch * samples.an_epoch + n) for n in range(samples.an_epoch)] for epoch in (0, 1)]
     assert epochs[0] != epochs[1]
     assert Counter(epochs[1]) == {subject: 1 if subject < first else 3 for subject in range(first + 4)}
@@ -94,7 +117,7 @@ def test_sets_that_cannot_mix_are_refused(dots, make_dots, plan_for):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_batches_are_the_same_from_memory_disk_and_worker_processes(plan_for):
     plan, requests = plan_for(), [Request(range(0, 30)), Request(range(30, 60), mild=True)]
-    cached, streamed = (Samples(plan.mixture, plan.recipe, (64, 64), room) for room in (1e9, 0))
+    cached, streamed = (SampleStream(plan.mixture, plan.recipe, (64, 64), room) for room in (1e9, 0))
     for first, second in zip(batches(cached, requests, 2, 0), batches(streamed, requests, 1, 1), strict=True):
         assert all(map(torch.equal, first, second))
     assert cached._cache

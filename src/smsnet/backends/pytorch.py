@@ -1,6 +1,8 @@
 """Any model on PyTorch, in batches: CPU, CUDA or MPS."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -9,6 +11,9 @@ from smsnet.core.errors import InputError
 from smsnet.models.model_file import ModelFile
 from smsnet.nn import load_network
 from smsnet.nn.decoding import decode_heatmaps, normalise
+
+_TURNS = {"mps": threading.Lock()}
+"""PyTorch's MPS backend has one command queue for the whole process, which two threads at once corrupt."""
 
 
 def best_device() -> str:
@@ -23,7 +28,9 @@ class TorchBackend:
         network = load_network(model)
         try:
             self._device = torch.device(device or best_device())
-            self._network = network.to(self._device)
+            self._turn = _TURNS.get(self._device.type) or nullcontext()
+            with self._turn:
+                self._network = network.to(self._device)
         except (RuntimeError, AssertionError, ImportError) as error:
             raise InputError(f"PyTorch cannot use the device {device!r}: {str(error).splitlines()[0]}") from None
         if threads:
@@ -32,17 +39,19 @@ class TorchBackend:
 
     @torch.inference_mode()
     def maps(self, images: np.ndarray) -> np.ndarray:
-        return torch.cat([self._forward(batch).cpu() for batch in self._batches(images)]).numpy()
+        with self._turn:
+            return torch.cat([self._forward(batch).cpu() for batch in self._batches(images)]).numpy()
 
     @torch.inference_mode()
     def joints(self, crops: np.ndarray, mirror: Sequence[int] | None = None) -> np.ndarray:
-        decoded = []
-        for batch in self._batches(crops):
-            logits = self._forward(batch)
-            if mirror is not None:
-                logits = (logits + self._forward(batch.flip(3)).flip(3)[:, list(mirror)]) / 2
-            decoded.append(decode_heatmaps(logits))
-        return torch.cat(decoded).cpu().numpy()
+        with self._turn:
+            return torch.cat([self._joints(batch, mirror).cpu() for batch in self._batches(crops)]).numpy()
+
+    def _joints(self, batch: torch.Tensor, mirror: Sequence[int] | None) -> torch.Tensor:
+        logits = self._forward(batch)
+        if mirror is not None:
+            logits = (logits + self._forward(batch.flip(3)).flip(3)[:, list(mirror)]) / 2
+        return decode_heatmaps(logits)
 
     def _batches(self, images: np.ndarray) -> list[torch.Tensor]:
         pixels = torch.tensor(np.ascontiguousarray(images), device=self._device)

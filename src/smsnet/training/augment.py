@@ -20,18 +20,20 @@ FULL_TRUST = 0.6
 """A model-labelled joint that scores this much counts as fully as one that people labelled."""
 
 Sample = tuple[np.ndarray, np.ndarray]
-Picture = tuple[np.ndarray, np.ndarray]
+ShrunkPhoto = tuple[np.ndarray, np.ndarray]
 """A photo's pixels, and the x and y factors by which they were shrunk from the labelled size."""
 
 
 def milder(settings: Augmentation, strength: float = 0.6) -> Augmentation:
     """The gentler changes for the end of a run, which bring samples closer to what the model will meet."""
-    softened = {name: getattr(settings, name) * strength for name in ("rotation", "stretch", "half_body", "cutout")}
+    # A subject that points any way does so at the end too.
+    names = ("stretch", "half_body", "cutout", *(["rotation"] if settings.rotation < 180 else []))
+    softened = {name: getattr(settings, name) * strength for name in names}
     return settings.model_copy(update=softened | {"scale": tuple(bound**strength for bound in settings.scale)})
 
 
 def pose_sample(
-    picture: Picture,
+    picture: ShrunkPhoto,
     photo: LabelledPhoto,
     person: int,
     skeleton: Skeleton,
@@ -45,21 +47,22 @@ def pose_sample(
     if random.random() < settings.half_body and labelled.sum() >= 8:
         box = _part_of_body(points[labelled], box, random)
     centre = (box[:2] + box[2:]) / 2 + (box[2:] - box[:2]) * settings.shift * random.triangular(-1, 0, 1, 2)
-    linear = _random_map(settings, skeleton.can_mirror, random) * crop_transforms(box[None], size)[0, 0, 0]
+    linear = _random_map(settings, skeleton.can_mirror, random) * random.uniform(*sorted(settings.scale))
+    linear *= crop_transforms(box[None], size)[0, 0, 0]
     transform = np.column_stack([linear, centre - linear @ np.divide(size[::-1], 2)])
 
     places = transform_points(points, cv2.invertAffineTransform(transform)) / size[::-1]
     present = labelled & ((places > 0) & (places < 1)).all(1)
     trust = 1 if photo.scores is None else np.minimum(photo.scores[person] / FULL_TRUST, 1)
-    presence_weight = np.where(present, trust, visibility != NOT_IN_SET)
-    target = np.column_stack([places * present[:, None], present * trust, present, presence_weight])
+    weight = np.where(labelled, trust, visibility != NOT_IN_SET)
+    target = np.column_stack([places * present[:, None], present * weight, present, weight])
     if np.linalg.det(linear) < 0:  # Any reflection, a vertical one too, turns a left arm into a right one.
         target = target[list(skeleton.mirror)]
     return _recoloured(_view(picture, transform, size), settings, random), target.astype(np.float32)
 
 
 def detector_sample(
-    photos: list[tuple[Picture, LabelledPhoto]], size: Size, settings: Augmentation, random: Generator
+    photos: list[tuple[ShrunkPhoto, LabelledPhoto]], size: Size, settings: Augmentation, random: Generator
 ) -> Sample:
     """One photo, or two side by side or one above the other, and their (MOST_BOXES, 5) target."""
     canvas, whole = np.zeros((*size, 3), np.uint8), np.array([0, 0, size[1], size[0]])
@@ -70,8 +73,11 @@ def detector_sample(
     found = []
     for (picture, photo), (left, top, right, bottom) in zip(photos, tiles, strict=True):
         extent, tile = picture[0].shape[1::-1] / picture[1], np.array([right - left, bottom - top])
-        linear = _random_map(settings, True, random) * (extent / size[::-1]).max() * math.sqrt(len(photos))
-        centre = extent * (0.5 + settings.shift * random.uniform(-1, 1, 2))
+        zoom = math.exp(random.uniform(*np.log(sorted(settings.scale))))  # As often half as twice the size.
+        linear = _random_map(settings, True, random) * zoom * (extent / size[::-1]).max() * math.sqrt(len(photos))
+        # A close view may go anywhere in the photo.
+        room = np.maximum(extent * settings.shift, (extent - np.abs(linear) @ tile) / 2)
+        centre = extent / 2 + room * random.uniform(-1, 1, 2)
         transform = np.column_stack([linear, centre - linear @ tile / 2])
         canvas[top:bottom, left:right] = _view(picture, transform, (tile[1], tile[0]))
         found.append(_boxes_in_view(photo, transform, tile) + np.array([left, top, left, top, 0]))
@@ -90,22 +96,21 @@ def _boxes_in_view(photo: LabelledPhoto, transform: np.ndarray, tile: np.ndarray
     return np.column_stack([seen, np.where(fair, PERSON, IGNORED)])[box_areas(seen) > 0]
 
 
-def _view(picture: Picture, transform: np.ndarray, size: Size) -> np.ndarray:
+def _view(picture: ShrunkPhoto, transform: np.ndarray, size: Size) -> np.ndarray:
     pixels, shrunk_by = picture
     return warp(pixels, transform * shrunk_by[:, None], size)
 
 
 def _random_map(settings: Augmentation, may_reflect: bool, random: Generator) -> np.ndarray:
-    """A (2, 2) turn, zoom, stretch and flip, from the view's axes to the photo's."""
+    """A (2, 2) turn, stretch and flip, from the view's axes to the photo's."""
     degrees = random.uniform(-1, 1) * settings.rotation * (random.random() < settings.rotated)
     degrees += 90 * random.integers(1, 4) * (random.random() < settings.quarter_turn)
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     across, down = (-1 if random.random() < chance else 1 for chance in (settings.mirror, settings.vertical_flip))
     if not may_reflect:  # Upside down is then half a turn, which keeps left and right.
         across = down
-    zoom = random.uniform(min(settings.scale), max(settings.scale))
     stretch = 1 + random.uniform(-1, 1) * settings.stretch
-    return np.array([[cos, -sin], [sin, cos]]) * [across * stretch, down] * zoom
+    return np.array([[cos, -sin], [sin, cos]]) * [across * stretch, down]
 
 
 def _part_of_body(points: np.ndarray, box: np.ndarray, random: Generator) -> np.ndarray:

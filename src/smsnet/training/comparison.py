@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -11,53 +12,69 @@ import timm
 from accelerate import PartialState
 
 from smsnet.core.errors import InputError
-from smsnet.formats.files import atomic_path
+from smsnet.formats.claims import claim
 from smsnet.models.costs import count_multiply_adds, count_parameters
 from smsnet.models.model_file import ModelFile
 from smsnet.models.paper import DEFAULT_PARTS, published
-from smsnet.training.folder import RunFolder
-from smsnet.training.loop import Listener, train
-from smsnet.training.plan import Machine, Plan
-from smsnet.training.recipes import changed, variant_settings
+from smsnet.training.folder import RunFolder, versioned_json
+from smsnet.training.loop import Callbacks
+from smsnet.training.machine import Machine
+from smsnet.training.parts import train
+from smsnet.training.plan import TrainingPlan
+from smsnet.training.recipes import Recipe, changed, variant_settings
 
 
 def compare(
-    plan: Plan,
+    plan: TrainingPlan,
     variants: Sequence[str],
     stacks: Sequence[str],
     seeds: int,
     out: Path,
     machine: Machine,
-    listener: Listener,
+    callbacks: Callbacks,
 ) -> str | None:
     """Train each run in a folder of `out`, or resume it. Returns the table as Markdown, or None after Ctrl-C."""
     if plan.recipe.network != "sms-net" or plan.source is not None:
         raise InputError("Variants are compared from their backbones alone. Use the fast or the paper recipe.")
     if not variants or not stacks:
         raise InputError("There is nothing to compare. Name at least one variant and one size.")
-    recipes = {}
+    recipes: dict[tuple[str, int], Recipe] = {}
     for depth in stacks:
         for name in variants:
             parts = DEFAULT_PARTS | {"backbone": name} if timm.is_model(name) else variant_settings(name)
-            recipe = changed(plan.recipe, parts | {"stacks": depth})
-            recipes[name, recipe.stacks] = recipe
-    folders: dict[tuple[str, int], list[RunFolder]] = {key: [] for key in recipes}
-    # Seeds are the outer loop, so that an unfinished comparison has touched every variant.
-    for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
-        for (name, count), recipe in recipes.items():
-            folder = out / f"{name}-{count}-stacks-seed-{seed}"
-            listener.say(f"== {folder.name}")
-            if train(replace(plan, recipe=changed(recipe, {"seed": seed})), folder, machine, listener).progress < 1:
-                return None
-            folders[name, count].append(RunFolder(folder))
-    if not PartialState().is_main_process:
-        return ""
-    rows = [_row(name, runs) for (name, _), runs in folders.items()]
-    table = _markdown(rows)
-    RunFolder(out).write_json(out / "comparison.json", {"recipe": plan.recipe.flattened(), "rows": rows})
-    with atomic_path(out / "comparison.md") as temporary:
-        temporary.write_text(table, encoding="utf-8")
-    return table
+            recipe = changed(plan.recipe, parts | {"stacks": depth, "own_detector": False})
+            recipes[name + "-deep" * (recipe.extractor == "deep"), recipe.stacks] = recipe
+    with ExitStack() as resources:
+        tables = None
+        if PartialState(cpu=machine.chosen_device().type == "cpu").is_main_process:
+            held = claim(out, ["comparison.md", "comparison.json"], "comparison", ours=_is_first_version)
+            tables = resources.enter_context(held)
+        folders: dict[tuple[str, int], list[RunFolder]] = {key: [] for key in recipes}
+        # Seeds are the outer loop, so that an unfinished comparison has touched every variant.
+        for seed in range(plan.recipe.seed, plan.recipe.seed + seeds):
+            for (name, count), recipe in recipes.items():
+                folder = out / f"{name}-{count}-stacks-seed-{seed}"
+                callbacks.say(f"== {folder.name}")
+                run = replace(plan, recipe=changed(recipe, {"seed": seed}))
+                if train(run, folder, machine, callbacks).progress < 1:
+                    return None
+                folders[name, count].append(RunFolder(folder))
+        if tables is None:
+            return ""
+        rows = [_row(name, runs) for (name, _), runs in folders.items()]
+        texts = _markdown(rows), versioned_json({"recipe": plan.recipe.flattened(), "rows": rows})
+        for draft, text in zip(tables.drafts, texts, strict=True):
+            draft.write_text(text, encoding="utf-8")
+        tables.publish()
+        return texts[0]
+
+
+def _is_first_version(path: Path) -> bool:
+    """Whether it is one of two tables that agree, and so are untouched, from before the ledger knew them."""
+    with suppress(OSError, ValueError, KeyError, TypeError, IndexError):
+        rows = json.loads(path.with_suffix(".json").read_bytes())["rows"]
+        return _markdown(rows) == path.with_suffix(".md").read_text(encoding="utf-8")
+    return False
 
 
 def _row(name: str, runs: list[RunFolder]) -> dict[str, Any]:

@@ -1,22 +1,25 @@
 """A run's folder: whose it is, and its checkpoint. Every file in it is replaced whole or not at all."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from smsnet.core.errors import InputError
-from smsnet.formats.files import atomic_path
+from smsnet.formats.claims import WriteError, claim
+from smsnet.training.plan import TrainingPlan
+from smsnet.training.resuming import resumed
 from smsnet.training.validation import Score
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+OWNER = "training run"
+_CURE = "Give another --out, or delete that folder to start again."
 
 
 @dataclass
@@ -55,50 +58,46 @@ class RunFolder:
         self.checkpoint, self.settings = path / "checkpoint.safetensors", path / "run.json"
         self.results, self.sheet, self.curves = path / "results.json", path / "samples.jpg", path / "tensorboard"
 
-    def check(self, identity: dict[str, Any]) -> None:
-        """Stop unless the folder is free, or holds the run that `identity` describes."""
-        cure = "Give another --out, or delete that folder to start again."
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError(f"{self.path} is a file, but --out must be a folder.")
-        if not self.settings.exists():
-            for path in (self.model, self.last_model, self.checkpoint, self.results, self.sheet):
-                if path.exists():
-                    raise InputError(f"{path} is not from this run, and would be overwritten. {cure}")
-            return
-        try:
-            found = _versioned(self.settings.read_bytes())
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{self.settings} does not describe a run that can be resumed ({error}). {cure}") from None
-        differences = [
-            f"its {name} differs" if name in ("data", "start") else f"its {name} is {found.get(name)}, not {value}"
-            for name, value in identity.items()
-            if found.get(name) != value
-        ]
-        if differences:
-            raise InputError(f"{self.path} holds a different run: {'; '.join(differences[:4])}. {cure}")
-        if self.results.exists() and not self.checkpoint.exists():
-            raise InputError(f"{self.path} holds a finished run without its checkpoint. {cure}")
-
     @contextmanager
-    def claimed(self, identity: dict[str, Any]) -> Iterator[None]:
-        """Hold the folder against other processes. The lock goes with the process, however it ends."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock")
+    def claimed(self, plan: TrainingPlan) -> Iterator[TrainingPlan]:
+        """Hold the folder for this run, and give its plan: the same one, or as it was when the run there began."""
+        is_new, has_begun = not self.path.exists(), self.settings.exists()
+        plan = self._resumed(plan) if has_begun else plan
+        paths = [self.checkpoint, self.model, self.last_model, self.results]
+        paths += [] if self.checkpoint.exists() else [self.settings, self.sheet]
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"{self.path} is in use by a run that is still going. Give another --out.") from None
-        try:
-            self.check(identity)
-            for leftover in self.path.glob(".partial-*"):
-                leftover.unlink()
-            yield
+            # Without a ledger, as in an older or a copied folder, a run.json that fits vouches for the files.
+            with claim(self.path, [path.name for path in paths], OWNER, ours=lambda _: has_begun) as self._claim:
+                if not has_begun and (taken := [path for path in paths if path.exists()]):
+                    raise InputError(f"{taken[0]} is from another run. {_CURE}")
+                yield plan
+        except WriteError as error:
+            if not self.checkpoint.exists():
+                raise
+            raise WriteError(f"{error} The same command then goes on from the last checkpoint.") from None
         finally:
-            lock.release()
+            if is_new:
+                with suppress(OSError):
+                    self.path.rmdir()
+
+    def _resumed(self, plan: TrainingPlan) -> TrainingPlan:
+        try:
+            plan, differences = resumed(plan, _versioned(self.settings.read_bytes()))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{self.settings} describes no run that can be resumed ({error}). {_CURE}") from None
+        if differences:
+            raise InputError(f"{self.path} holds a different run: {'; '.join(differences[:4])}. {_CURE}")
+        if self.results.exists() and not self.checkpoint.exists():
+            raise InputError(f"{self.path} holds a finished run without its checkpoint. {_CURE}")
+        return plan
+
+    def write(self, path: Path, write: Callable[[Path], object]) -> None:
+        """One of the folder's files, whole or not at all."""
+        write(self._claim.draft(path.name))
+        self._claim.publish(path.name)
 
     def write_json(self, path: Path, fields: dict[str, Any]) -> None:
-        with atomic_path(path) as temporary:
-            temporary.write_text(json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=1), encoding="utf-8")
+        self.write(path, lambda draft: draft.write_text(versioned_json(fields), encoding="utf-8"))
 
     def save(self, checkpoint: Checkpoint) -> None:
         parts = {"network": checkpoint.network, "optimiser": checkpoint.optimiser}
@@ -107,9 +106,8 @@ class RunFolder:
             for part, values in parts.items()
             for name, value in values.items()
         }
-        state = json.dumps({"format_version": FORMAT_VERSION, **asdict(checkpoint.state)})
-        with atomic_path(self.checkpoint) as temporary:
-            save_file(tensors, temporary, {"smsnet-checkpoint": state})
+        metadata = {"smsnet-checkpoint": versioned_json(asdict(checkpoint.state))}
+        self.write(self.checkpoint, lambda draft: draft.write_bytes(save(tensors, metadata)))
 
     def load(self) -> Checkpoint | None:
         if not self.checkpoint.exists():
@@ -131,6 +129,10 @@ class RunFolder:
             f"{self.checkpoint} cannot be resumed ({' '.join(str(error).split())[:200]}). To go on from the run's "
             f"model, train into another --out with --from {self.model}."
         )
+
+
+def versioned_json(fields: dict[str, Any]) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION, **fields}, indent=1)
 
 
 def _versioned(text: str | bytes) -> dict[str, Any]:

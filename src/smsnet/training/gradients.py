@@ -10,18 +10,18 @@ from smsnet.nn.blocks import MultiDilation, ShuffleGated
 from smsnet.nn.decoding import normalise
 from smsnet.nn.pose import DeepExtractor, FeatureExtractor
 from smsnet.training.cpu.sweeps import SAMPLES
+from smsnet.training.initial_model import InitialModel
 from smsnet.training.losses import Objective, objective_of
+from smsnet.training.machine import Machine
 from smsnet.training.optimiser import Optimiser
-from smsnet.training.plan import Machine
 from smsnet.training.recipes import Recipe
-from smsnet.training.start import Start
 
 Backward = Callable[[Tensor, Tensor], Tensor]
 """From a batch's pixels and targets to its loss, leaving the gradient in the optimiser."""
 
 
 def choose_backward(
-    start: Start, recipe: Recipe, optimiser: Optimiser, batch_size: int, machine: Machine, resources: ExitStack
+    start: InitialModel, recipe: Recipe, optimiser: Optimiser, batch_size: int, machine: Machine, resources: ExitStack
 ) -> Backward:
     """`resources` ends any threads that it starts."""
     objective, device = objective_of(recipe), optimiser.gradient.device
@@ -39,7 +39,7 @@ def choose_backward(
     return autograd_backward(start, objective, optimiser)
 
 
-def autograd_backward(start: Start, objective: Objective, optimiser: Optimiser) -> Backward:
+def autograd_backward(start: InitialModel, objective: Objective, optimiser: Optimiser) -> Backward:
     """Plain PyTorch: any network on any device. CUDA computes in bfloat16 where the card has it."""
     device = optimiser.gradient.device
     in_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -14,9 +14,9 @@ from torch import Tensor
 from smsnet.backends import open_backend
 from smsnet.core.skeleton import Skeleton
 from smsnet.models.model_file import ModelFile
+from smsnet.training.initial_model import InitialModel, head_names
 from smsnet.training.losses import joint_losses
-from smsnet.training.samples import Request, Samples
-from smsnet.training.start import Start, head_names
+from smsnet.training.stream import Request, SampleStream
 
 CROPS_A_BATCH = 8
 SURVEYED_BATCHES = 8
@@ -29,7 +29,7 @@ Features = tuple[list[Tensor], Tensor]
 """What each stack's head reads, and the fresh joints' targets."""
 
 
-def fit_fresh_heads(start: Start, samples: Samples, count: int, device: torch.device, threads: int) -> None:
+def fit_fresh_heads(start: InitialModel, samples: SampleStream, count: int, device: torch.device, threads: int) -> None:
     """Fit them on `count` batches. The heads of the other joints do not change."""
     assert start.source is not None
     fresh, names, given = list(start.fresh_joints), head_names(start.network), start.source.weights

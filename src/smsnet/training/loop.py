@@ -1,28 +1,33 @@
 """The training loop."""
 
-import signal
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, reduce
 
 from smsnet.core.errors import InputError
+from smsnet.core.interrupts import stop_requests
 from smsnet.training.folder import Checkpoint, RunFolder, RunState
 from smsnet.training.gradients import choose_backward
 from smsnet.training.heads import CROPS_A_BATCH, fit_fresh_heads
-from smsnet.training.journal import Journal, diverged
+from smsnet.training.initial_model import initial_model
+from smsnet.training.loader import batches
+from smsnet.training.logger import RunLogger, diverged
+from smsnet.training.machine import Machine
 from smsnet.training.optimiser import Optimiser
-from smsnet.training.plan import Machine, Plan
-from smsnet.training.samples import Request, Samples, batches
-from smsnet.training.start import start_network
+from smsnet.training.plan import TrainingPlan
+from smsnet.training.stream import Request, SampleStream
 
+Value = TypeVar("Value")
 CHECKPOINT_SECONDS = 20
 MOST_TIME_SAVING = 0.02
 """The share of a run that checkpoints may take. A teacher's is a gigabyte, so it is saved less often."""
@@ -30,99 +35,99 @@ MOST_SKIPPED_IN_A_ROW = 25
 
 
 @dataclass(frozen=True)
-class Listener:
+class Callbacks:
     """Told of a run as it goes: lines for the user, and after each step its state and loss."""
 
     say: Callable[[str], object] = lambda line: None
     on_step: Callable[[RunState, float], object] = lambda state, loss: None
 
 
-def train(plan: Plan, out: Path, machine: Machine = Machine(), listener: Listener = Listener()) -> RunState:  # noqa: B008
-    """Run the plan into the folder `out`, or resume it there. After Ctrl-C, the state's progress is below 1."""
-    threads_before = torch.get_num_threads()
-    try:
-        with ExitStack() as resources:
-            return _Run(plan, RunFolder(out), machine, listener, resources).run()
-    finally:
-        torch.set_num_threads(threads_before)
-
-
-class _Run:
-    """One process's part in a run. Under torchrun, only the first validates, speaks and writes."""
+class Trainer:
+    """One process's part in training one network. Under torchrun, only the first validates, speaks and writes."""
 
     def __init__(
-        self, plan: Plan, folder: RunFolder, machine: Machine, listener: Listener, resources: ExitStack
+        self, plan: TrainingPlan, out: Path, machine: Machine, callbacks: Callbacks, resources: ExitStack
     ) -> None:
-        self.recipe, self.folder, self.machine, self.resources = plan.recipe, folder, machine, resources
-        self.device, self.threads = machine.chosen_device(), machine.threads or torch.get_num_threads()
+        self.folder, self.machine = RunFolder(out), machine
+        self.device, self.threads = machine.chosen_device(), machine.chosen_threads()
+        self.workers = machine.chosen_workers(self.device)
         self.team = PartialState(cpu=self.device.type == "cpu")
-        self.listener = listener if self.team.is_main_process else Listener()
+        self.callbacks = callbacks if self.team.is_main_process else Callbacks()
         torch.set_num_threads(self.threads)
         if self.device.type == "cuda":
             torch.cuda.set_device(self.device)
+        if self.team.is_main_process:
+            plan = resources.enter_context(self.folder.claimed(plan))
+        self.recipe, source = self.from_first(lambda: (plan.recipe, plan.source))
+        self.plan = plan = replace(plan, recipe=self.recipe, source=source)
         self.share, rest = divmod(self.recipe.batch_size, self.team.num_processes)
         if rest or self.share < 2:
             raise InputError(
                 f"A batch of {self.recipe.batch_size} does not give {self.team.num_processes} processes equal shares "
                 "of at least 2. Change --batch-size."
             )
-        identity = plan.identity()
-        if self.team.is_main_process:
-            folder.check(identity)
         for note in plan.mixture.notes:
-            self.listener.say(note)
+            self.callbacks.say(note)
 
-        self.start = start_network(self.recipe, plan.mixture, plan.source, resuming=folder.checkpoint.exists())
-        self.workers = 0 if self.device.type == "cpu" else max(self.threads - 1, 1)
+        self.start = initial_model(self.recipe, plan.mixture, source, resuming=self.folder.checkpoint.exists())
         cache_bytes = machine.cache_gb * 1e9 / max(self.workers, 1)
-        self.samples = Samples(plan.mixture, self.recipe, self.start.spec.input_size, cache_bytes)
+        self.samples = SampleStream(plan.mixture, self.recipe, self.start.spec.input_size, cache_bytes)
         self.samples.check_photos(self.threads)
-        self.total_steps = self.recipe.total_steps(self.samples.an_epoch)
+        self.planned_steps = self.recipe.total_steps(self.samples.an_epoch)
+        self.total_steps = 0 if self.recipe.parts_only else self.planned_steps
         layout = torch.channels_last if self.device.type == "cuda" else torch.contiguous_format
         self.start.network.to(self.device, memory_format=layout)
         self.optimiser = Optimiser(self.start.network, self.recipe)
         self.state, self.next_save = RunState(), time.monotonic() + CHECKPOINT_SECONDS
-        self.journal: Journal | None = None
+        self.logger: RunLogger | None = None
         if self.team.is_main_process:
-            resources.enter_context(folder.claimed(identity))
-            journal = Journal(plan, self.start, folder, self.device, self.threads, self.listener.say)
-            self.journal = resources.enter_context(closing(journal))
+            self.logger = RunLogger(plan, self.start, self.folder, self.device, self.threads, self.callbacks.say)
 
-    def run(self) -> RunState:
-        checkpoint = None
-        if self.journal:
-            checkpoint = self.folder.load()
-            if checkpoint and checkpoint.state.progress < 1:
-                self.listener.say(f"Resuming {self.folder.path} from step {checkpoint.state.step:,}.")
-            checkpoint = checkpoint or self._begin(self.journal)
-        self._restore(broadcast_object_list([checkpoint])[0])
+    def from_first(self, make: Callable[[], Value]) -> Value:
+        """What the first process makes, in all of them."""
+        return broadcast_object_list([make() if self.team.is_main_process else None])[0]
+
+    def run(self, time_share: float = 1) -> RunState:
+        """Train to the end or to a signal, in this share of the recipe's minutes."""
+        self._seconds = self.recipe.minutes * 60 * time_share if self.recipe.minutes else math.inf
+        self._restore(self.from_first(self._first_checkpoint))
+        before = replace(self.state)
         if self.state.progress < 1:
-            with _stop_requests() as stop:
-                self._steps(stop)
-        if self.journal and self.state.progress >= 1:
-            self.journal.finish(self.state)
+            with stop_requests() as stop, ExitStack() as resources:
+                try:
+                    self._steps(stop, resources)
+                except RuntimeError:
+                    # A signal kills a worker that is still starting, and so before there is any work to lose.
+                    if not stop.is_set() or self.state.step - before.step >= self.workers:
+                        raise
+                    return before
         return self.state
 
-    def _begin(self, journal: Journal) -> Checkpoint:
+    def _first_checkpoint(self) -> Checkpoint:
+        assert self.logger is not None
+        if checkpoint := self.folder.load():
+            if checkpoint.state.progress < 1:
+                self.callbacks.say(f"Resuming {self.folder.path} from step {checkpoint.state.step:,}.")
+            return checkpoint
         began = time.monotonic()
-        journal.begin(self.state, self.samples, self.total_steps)
+        self.logger.begin(self.state, self.samples, self.total_steps)
         if self.start.fresh_joints and (batch_count := self.recipe.head_crops // CROPS_A_BATCH):
-            self.listener.say(f"Fitting heads for {len(self.start.fresh_joints)} new joints on the frozen trunk.")
+            self.callbacks.say(f"Fitting heads for {len(self.start.fresh_joints)} new joints on the frozen trunk.")
             fit_fresh_heads(self.start, self.samples, batch_count, self.device, self.threads)
             self.state.seconds = time.monotonic() - began
-            journal.validate(self.state, "Heads fitted")
+            self.logger.validate(self.state, "Heads fitted")
         self.state.seconds, self.state.progress = time.monotonic() - began, float(self.total_steps == 0)
         return self._save()
 
-    def _steps(self, stop: threading.Event) -> None:
+    def _steps(self, stop: threading.Event, resources: ExitStack) -> None:
         state, recipe = self.state, self.recipe
-        backward = choose_backward(self.start, recipe, self.optimiser, self.share, self.machine, self.resources)
+        backward = choose_backward(self.start, recipe, self.optimiser, self.share, self.machine, resources)
         stream = batches(self.samples, self._requests(), self.threads, self.workers)
         boost = recipe.unfamiliar_rate if state.first and state.first.is_poor else 1
         if boost != 1:
-            self.listener.say(f"The subject is new to the model, so the learning rate is {boost:g} times the usual.")
+            self.callbacks.say(f"The subject is new to the model, so the learning rate is {boost:g} times the usual.")
         began, skipped_in_a_row = time.monotonic() - state.seconds, 0
-        for pixels, targets in self.resources.enter_context(closing(stream)):
+        for pixels, targets in resources.enter_context(closing(stream)):
             # Stochastic depth draws from PyTorch's generator, which thus needs no place in the checkpoint.
             torch.manual_seed(hash((recipe.seed, state.step, self.team.process_index)))
             loss = float(backward(pixels, targets))
@@ -132,13 +137,13 @@ class _Run:
             if skipped_in_a_row > MOST_SKIPPED_IN_A_ROW:
                 raise diverged(state)
             validation_is_due = self._advance(skipped=skipped_in_a_row > 0)
-            if self.journal:
-                self.journal.record(state, loss, recipe.learning_rate * rate_factor)
+            if self.logger:
+                self.logger.record(state, loss, recipe.learning_rate * rate_factor)
                 if validation_is_due:
-                    self.journal.validate(state, f"Step {state.step:,}")
+                    self.logger.validate(state, f"Step {state.step:,}")
                 if validation_is_due or stopping or time.monotonic() > self.next_save:
                     self._save()
-            self.listener.on_step(state, loss)
+            self.callbacks.on_step(state, loss)
             if stopping or state.progress >= 1:
                 return
 
@@ -147,8 +152,7 @@ class _Run:
         state, recipe, before = self.state, self.recipe, self.state.progress
         state.step += 1
         state.skipped += skipped
-        by_time = state.seconds / (60 * recipe.minutes) if recipe.minutes else 0
-        state.progress = min(max(state.step / self.total_steps, by_time), 1)
+        state.progress = min(max(state.step / self.total_steps, state.seconds / self._seconds), 1)
         return int(state.progress * recipe.validations) > int(before * recipe.validations)
 
     def _requests(self) -> Iterator[Request]:
@@ -182,22 +186,3 @@ class _Run:
         except (RuntimeError, ValueError, KeyError) as error:
             raise self.folder.damaged(error) from None
         self.state = checkpoint.state
-
-
-@contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Set by Ctrl-C or SIGTERM, so that the step can end and be saved. A second Ctrl-C stops at once."""
-    stop = threading.Event()
-
-    def request_stop(number: int, _: object) -> None:
-        if stop.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        stop.set()
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, request_stop) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -3,13 +3,16 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from smsnet.core.errors import InputError
 from smsnet.core.skeleton import Skeleton
-from smsnet.datasets import Dataset, read_dataset, read_for_evaluation
+from smsnet.datasets import Dataset, LabelledPhoto, read_dataset, read_for_evaluation
 from smsnet.datasets.records import match_joints
+from smsnet.media.sources import find_photos
 from smsnet.training.recipes import Recipe
 
 HEAVIEST = 1000
@@ -23,6 +26,7 @@ class Sources:
         data: label files or folders. The first gives the skeleton, and the validation photos unless `validation` does.
         weights: for each, how many times an epoch draws each of its people; 1 by default.
         images: for each, the folder of its photos, where the labels do not lead to them.
+        nobody: photos, or folders of them, with no subject in them, for a detector to learn from.
     """
 
     data: Sequence[Path]
@@ -30,6 +34,7 @@ class Sources:
     images: Sequence[Path] = ()
     validation: Path | None = None
     validation_images: Path | None = None
+    nobody: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,16 @@ class Mixture:
     validation: Dataset
     skeleton: Skeleton | None
     notes: tuple[str, ...]
+    nobody: tuple[LabelledPhoto, ...] = ()
+
+    def for_detector(self) -> "Mixture":
+        for dataset in (*self.sets, self.validation):
+            if dataset.format == "mpii":
+                raise InputError(f"{dataset.source}: MPII leaves people unboxed, so it cannot teach a detector.")
+        for dataset in (self.sets[0], self.validation):
+            if not any(len(photo) for photo in dataset.photos):
+                raise InputError(f"{dataset.source} has no boxes in one of its splits.")
+        return replace(self, skeleton=None)
 
     def describe(self) -> str:
         return "; ".join(
@@ -59,6 +74,7 @@ class Mixture:
                 digest.update(ascii(photo.path.name).encode())
                 for values in (photo.boxes, photo.keypoints, photo.visibility, photo.crowd, photo.scores):
                     digest.update(b"" if values is None else values.tobytes())
+        digest.update("".join(ascii(photo.path.name) for photo in self.nobody).encode())
         return digest.hexdigest()[:16]
 
 
@@ -86,9 +102,14 @@ def read_mixture(sources: Sources, recipe: Recipe) -> Mixture:
         *sets, validation = (_in_skeleton(dataset, skeleton, notes) for dataset in (*sets, validation))
         if not skeleton.can_mirror:
             notes.append("The joints' names do not give left and right pairs, so photos are not mirrored.")
-    else:
-        _check_for_detector(sets, validation)
-    return Mixture(tuple(sets), tuple(weights), validation, skeleton, tuple(dict.fromkeys(notes)))
+    nobody = tuple(map(_of_nobody, find_photos(sources.nobody))) if sources.nobody else ()
+    mixture = Mixture(tuple(sets), tuple(weights), validation, skeleton, tuple(dict.fromkeys(notes)), nobody)
+    return mixture if skeleton else mixture.for_detector()
+
+
+def _of_nobody(path: Path) -> LabelledPhoto:
+    none = np.empty((0, 4))
+    return LabelledPhoto(path, path.name, None, none, none[..., None], none, none[:, 0], np.empty(0, bool))
 
 
 def _one_each(option: str, values: Sequence, data: Sequence[Path], default: object) -> list:
@@ -137,12 +158,3 @@ def _in_skeleton(dataset: Dataset, skeleton: Skeleton, notes: list[str]) -> Data
     if not remapped.people:
         raise InputError(f"{dataset.source} has nobody with a labelled joint in one of its splits.")
     return remapped
-
-
-def _check_for_detector(sets: list[Dataset], validation: Dataset) -> None:
-    for dataset in (*sets, validation):
-        if dataset.format == "mpii":
-            raise InputError(f"{dataset.source}: MPII leaves people unboxed, so it cannot teach a detector.")
-    for dataset in (sets[0], validation):
-        if not any(len(photo) for photo in dataset.photos):
-            raise InputError(f"{dataset.source} has no boxes in one of its splits.")

@@ -5,8 +5,8 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
+from smsnet.training.initial_model import is_in_backbone
 from smsnet.training.recipes import Recipe
-from smsnet.training.start import is_in_backbone
 
 ALIGNMENT = 64
 

@@ -39,6 +39,7 @@ class Augmentation(_Settings):
     half_body: Share = 0.2
     colour: Share = 0.7
     cutout: Share = 0.4
+    nobody: Share = 0
     milder_from: Share = 0.85
 
 
@@ -54,6 +55,9 @@ class Recipe(_Settings):
     pretrained: bool = True
     input_size: tuple[int, int] | None = None
     joints: Literal["first", "all"] = "first"
+    own_detector: bool = False
+    small_size: tuple[int, int] | None = None
+    parts_only: bool = False
 
     epochs: Positive = 60
     least_steps: Count = 0
@@ -79,7 +83,7 @@ class Recipe(_Settings):
     validations: Annotated[int, Field(ge=1)] = 10
     augment: Augmentation = Augmentation()
 
-    @field_validator("input_size", mode="before")
+    @field_validator("input_size", "small_size", mode="before")
     @classmethod
     def _from_text(cls, size: Any) -> Any:
         return re.split(r"\s*[xX,]\s*", size.strip()) if isinstance(size, str) else size
@@ -166,9 +170,20 @@ RECIPES = {
         epochs=30,
         learning_rate=3e-3,
         weight_decay=0.05,
-        augment=Augmentation(rotation=0, quarter_turn=0.05, scale=(0.64, 1.57), shift=0.15, cutout=0),
+        augment=Augmentation(rotation=0, quarter_turn=0.15, scale=(0.4, 2), shift=0.15, cutout=0, nobody=0.1),
     ),
 }
+OWN_DETECTOR = Recipe(
+    network="detector",
+    epochs=10,
+    least_steps=200,
+    learning_rate=2e-3,
+    weight_decay=0,
+    warmup_steps=20,
+    validations=2,
+    augment=RECIPES["detector"].augment.model_copy(update={"scale": (0.6, 1.4)}),
+)
+"""The shipped detector, tuned to a subject that is no person."""
 GPU_BATCH_SIZES = {"fast": 128, "teacher": 64, "detector": 128}
 
 

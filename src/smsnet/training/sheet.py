@@ -9,10 +9,9 @@ from PIL import Image
 from smsnet.core.geometry import HALF_PIXEL
 from smsnet.core.poses import Poses
 from smsnet.core.skeleton import Skeleton
-from smsnet.formats.files import atomic_path
 from smsnet.media.drawing import draw_poses
 from smsnet.training.augment import PADDING, PERSON, PRESENCE
-from smsnet.training.samples import Batch
+from smsnet.training.stream import Batch
 
 ROWS, COLUMNS = 4, 8
 _GREEN, _GREY = (60, 230, 90), (160, 160, 160)
@@ -25,8 +24,7 @@ def write_sheet(batch: Batch, skeleton: Skeleton | None, path: Path) -> None:
         for pixels, target in zip(batch[0].numpy(), batch[1].numpy(), strict=True)
     ]
     sheet = np.vstack([np.hstack(tiles[row * COLUMNS : (row + 1) * COLUMNS]) for row in range(ROWS)])
-    with atomic_path(path) as temporary:
-        Image.fromarray(sheet).save(temporary, quality=90)
+    Image.fromarray(sheet).save(path, quality=90)
 
 
 def _with_joints(pixels: np.ndarray, target: np.ndarray, skeleton: Skeleton) -> np.ndarray:

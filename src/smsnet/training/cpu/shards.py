@@ -12,15 +12,17 @@ from smsnet.nn.decoding import normalise
 from smsnet.training.cpu.network import plan_blocks
 from smsnet.training.cpu.sweeps import SAMPLES
 from smsnet.training.cpu.tape import Tape, play
+from smsnet.training.initial_model import InitialModel
 from smsnet.training.losses import Objective
 from smsnet.training.optimiser import Optimiser
-from smsnet.training.start import Start
 
 
 class ShardedBackward:
     """Each shard is normalised by its own statistics, as on several GPUs. The number of threads changes no result."""
 
-    def __init__(self, start: Start, objective: Objective, optimiser: Optimiser, batch_size: int, threads: int) -> None:
+    def __init__(
+        self, start: InitialModel, objective: Objective, optimiser: Optimiser, batch_size: int, threads: int
+    ) -> None:
         self._objective, self._optimiser = objective, optimiser
         self._gradients = torch.zeros(batch_size // SAMPLES, len(optimiser.gradient))
         threads = min(threads, len(self._gradients))
@@ -58,7 +60,7 @@ def _start_thread() -> None:
 class _Worker:
     """The memory and the tape for one shard at a time."""
 
-    def __init__(self, start: Start, optimiser: Optimiser) -> None:
+    def __init__(self, start: InitialModel, optimiser: Optimiser) -> None:
         self._spec, self.gradient = start.spec, torch.zeros_like(optimiser.gradient)
         self._images = torch.empty(SAMPLES, *start.spec.input_size, 3).permute(0, 3, 1, 2)
         self._tape = Tape(optimiser.views(self.gradient))

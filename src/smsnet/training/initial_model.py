@@ -23,7 +23,7 @@ _PARTLY_SHUT = -1.5
 
 
 @dataclass(frozen=True)
-class Start:
+class InitialModel:
     """A network ready to train.
 
     Attributes:
@@ -54,9 +54,10 @@ def head_names(network: nn.Module) -> list[str]:
     return [name for name, _ in network.named_modules() if _HEAD.fullmatch(f"{name}.")]
 
 
-def start_network(recipe: Recipe, mixture: Mixture, source: ModelFile | None, resuming: bool) -> Start:
+def initial_model(recipe: Recipe, mixture: Mixture, source: ModelFile | None, resuming: bool) -> InitialModel:
     """Built on the CPU, with what the recipe freezes frozen, and each normalisation in the mode it trains in."""
     spec = _spec(recipe, mixture, source)
+    source = source and source.by_size.get(spec.input_size, source)
     torch.manual_seed(recipe.seed)
     network: Any = build_network(
         spec.kind, spec.architecture, pretrained=recipe.pretrained and not (source or resuming)
@@ -66,7 +67,7 @@ def start_network(recipe: Recipe, mixture: Mixture, source: ModelFile | None, re
         _check_that_it_runs(network, spec)
     fresh = _carry_over(source, network, spec) if source else ()
     _freeze(network, recipe, source, has_fresh_heads=bool(fresh))
-    return Start(network, spec, source, fresh)
+    return InitialModel(network, spec, source, fresh)
 
 
 def _spec(recipe: Recipe, mixture: Mixture, source: ModelFile | None) -> ModelSpec:
@@ -85,6 +86,12 @@ def _spec(recipe: Recipe, mixture: Mixture, source: ModelFile | None) -> ModelSp
             architecture |= {name: getattr(recipe, name) for name in ("stacks", *DEFAULT_PARTS)}
     size = recipe.input_size or (MPII_CROP if mixture.sets[0].format == "mpii" else COCO_CROP)
     spec = ModelSpec(recipe.kind, architecture, size, mixture.skeleton)
+    if small := recipe.small_size:
+        replace(spec, input_size=small)  # Refuses sides that no model can have.
+        if small == size or small[0] > size[0] or small[1] > size[1]:
+            raise InputError(
+                "--small-size is {}x{}, but it must be smaller than the crop, {}x{}.".format(*small, *size)
+            )
     return replace(spec, mean=source.spec.mean, std=source.spec.std) if source else spec
 
 

@@ -1,7 +1,6 @@
 """The stream of training samples. Sample n depends only on the seed and n, so a run resumes without replaying."""
 
-import signal
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -9,11 +8,10 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from smsnet.core.errors import InputError
 from smsnet.core.geometry import Size, crop_transforms
-from smsnet.training.augment import Picture, Sample, detector_sample, milder, pose_sample
+from smsnet.training.augment import Sample, ShrunkPhoto, detector_sample, milder, pose_sample
 from smsnet.training.mixture import Mixture
 from smsnet.training.recipes import Recipe
 
@@ -32,7 +30,7 @@ class Request(NamedTuple):
     mild: bool = False
 
 
-class Samples:
+class SampleStream:
     """Photos are read from disk as they are needed, and kept in memory until `cache_bytes` are used."""
 
     def __init__(self, mixture: Mixture, recipe: Recipe, size: Size, cache_bytes: float) -> None:
@@ -45,14 +43,16 @@ class Samples:
         self._subjects = np.column_stack([np.repeat(np.arange(len(counts)), counts), np.concatenate(people)])
         weights = np.repeat(mixture.weights, [len(dataset) for dataset in mixture.sets])
         self._cumulative_weights = weights[self._subjects[:, 0]].cumsum()
+        self._photos += mixture.nobody
+        self._of_nobody = [index for index, photo in enumerate(self._photos) if not len(photo)]
         self.an_epoch = max(round(self._cumulative_weights[-1]), 1)
         self._order: tuple[int, np.ndarray] = (-1, np.empty(0))
-        self._cache: dict[int, Picture] = {}
+        self._cache: dict[int, ShrunkPhoto] = {}
         self._cache_room = cache_bytes
 
     def check_photos(self, threads: int) -> None:
         """Decode a small data set's photos, so that a broken one stops the run before it starts."""
-        used = np.unique(self._subjects[:, 0]).tolist()
+        used = np.unique(self._subjects[:, 0]).tolist() + ([] if self._skeleton else self._of_nobody)
         if len(used) <= CHECKED_PHOTOS:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(lambda index: self._picture(index)[1], used))
@@ -78,6 +78,8 @@ class Samples:
         indices = [index]
         if random.random() < MOSAIC_CHANCE:
             indices.append(self._cumulative_weights.searchsorted(random.random() * self._cumulative_weights[-1]))
+        if self._of_nobody:
+            indices = [random.choice(self._of_nobody) if random.random() < settings.nobody else i for i in indices]
         return detector_sample([(self._picture(i), self._photos[i]) for i in indices], self._size, settings, random)
 
     def _subject(self, number: int) -> int:
@@ -91,7 +93,7 @@ class Samples:
             self._order = epoch, order
         return order[place]
 
-    def _picture(self, index: int) -> Picture:
+    def _picture(self, index: int) -> ShrunkPhoto:
         if index in self._cache:
             return self._cache[index]
         photo = self._photos[index]
@@ -100,7 +102,7 @@ class Samples:
         if self._skeleton:
             pixels_a_sample = crop_transforms(photo.boxes[photo.posed], self._size)[:, 0, 0].min()
         else:
-            pixels_a_sample = (labelled_size / self._size[::-1]).max()
+            pixels_a_sample = (labelled_size / self._size[::-1]).max() * min(self._settings[False].scale)
         if pixels_a_sample > 2:  # A phone's photo has far more detail than any view of it can show.
             smaller = np.ceil(labelled_size * 1.5 / pixels_a_sample).astype(int)
             pixels = cv2.resize(pixels, smaller.tolist(), interpolation=cv2.INTER_AREA)
@@ -109,29 +111,3 @@ class Samples:
             self._cache_room -= pixels.nbytes
             self._cache[index] = picture
         return picture
-
-
-def batches(samples: Samples, requests: Iterable[Request], threads: int, workers: int) -> Generator[Batch, None, None]:
-    """Made by `workers` processes ahead of need, to feed a GPU; with none, by threads when asked for."""
-    if not workers:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from (samples.batch(request, pool.map) for request in requests)
-        return
-    loader: DataLoader = DataLoader(
-        samples,  # type: ignore[arg-type]
-        batch_size=None,
-        sampler=requests,
-        num_workers=workers,
-        pin_memory=torch.cuda.is_available(),
-        worker_init_fn=_start_worker,
-    )
-    for batch in loader:
-        if isinstance(batch, InputError):
-            raise batch
-        yield batch
-
-
-def _start_worker(_: int) -> None:
-    # Ctrl-C reaches the workers too, but it is the trainer that decides when to stop.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    cv2.setNumThreads(0)

@@ -1,5 +1,6 @@
 """Augmentation, mixing and the order of samples."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 
@@ -57,6 +58,17 @@ def test_what_each_kind_of_label_teaches(dots):
     _, target = pose_sample((photo.read(), np.ones(2)), photo, 0, skeleton, (64, 64), WILD, np.random.default_rng(0))
     expected = [[1, 1, 1], [0, 0, 1], [0, 0, 1], [0, 0, 0], [0.5, 1, 0.5]]
     np.testing.assert_allclose(target[:, [PLACE_WEIGHT, PRESENCE, PRESENCE_WEIGHT]], expected)
+
+
+def test_a_joints_weight_in_the_labels_scales_all_that_it_teaches(make_dots, plan_for):
+    path = make_dots("weighted", photos=3) / "annotations.json"
+    labels = json.loads(path.read_bytes())
+    for annotation in labels["annotations"]:
+        annotation["keypoint_weights"], annotation["keypoints"][6:] = [2, 0.25, 0], [0, 0, 0]
+    path.write_text(json.dumps(labels))
+    plan = plan_for(sources=Sources([path]), **{"augment.mirror": 0})
+    _, targets = SampleStream(plan.mixture, plan.recipe, (64, 64), 0).batch(Request(range(1)))
+    assert targets[0, :, [PLACE_WEIGHT, PRESENCE_WEIGHT]].tolist() == [[2, 2], [0.25, 0.25], [0, 0]]
 
 
 @given(seed=seeds, count=st.integers(1, 2))

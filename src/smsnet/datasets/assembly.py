@@ -50,6 +50,7 @@ class People:
     scores: np.ndarray | None = None
     head_sizes: np.ndarray | None = None
     unknown: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
 
 def assemble(
@@ -101,7 +102,7 @@ def assemble(
     order = order[np.argsort(people.photo[order], kind="stable")]
     bounds = np.searchsorted(people.photo[order], np.arange(len(entries) + 1)).tolist()
     columns = [column[order] for column in (boxes, keypoints, visibility, areas, crowd)]
-    optional = [None if column is None else column[order] for column in (scores, people.head_sizes)]
+    optional = [None if column is None else column[order] for column in (scores, people.head_sizes, people.weights)]
     photos = tuple(
         LabelledPhoto(
             entry.path or source / entry.name,

@@ -171,7 +171,11 @@ def _people(annotations: list[Record], entries: list[PhotoEntry], joints: np.nda
     if any("keypoint_scores" in annotation for annotation in annotations):
         scores = column("keypoint_scores", [1] * joints.shape[1], joints.shape[1]).astype(np.float32)
         refuse(~((scores >= 0) & (scores <= 1)).all(1), name, lambda _: "its keypoint_scores must be from 0 to 1.")
-    return People(photo, boxes, joints, name, column("area", 0), column("iscrowd", 0) > 0, scores)
+    weights = None
+    if any("keypoint_weights" in annotation for annotation in annotations):
+        weights = column("keypoint_weights", [1] * joints.shape[1], joints.shape[1]).astype(np.float32)
+        refuse(~((weights >= 0) & (weights <= 100)).all(1), name, lambda _: "its keypoint_weights must be 0 to 100.")
+    return People(photo, boxes, joints, name, column("area", 0), column("iscrowd", 0) > 0, scores, weights=weights)
 
 
 def _annotation_name(path: Path, annotations: list[Record], row: int) -> str:

@@ -35,6 +35,7 @@ class LabelledPhoto:
         crowd: (N,) whether the box holds a crowd, in which nobody counts as found or missed.
         scores: (N, K) in 0..1, the labelling model's trust in each joint; None where people made the labels.
         head_sizes: (N,) what PCKh divides by; None outside MPII's validation set.
+        weights: (N, K) factors on each joint's loss in training; None for ones.
     """
 
     path: Path
@@ -47,6 +48,7 @@ class LabelledPhoto:
     crowd: np.ndarray
     scores: np.ndarray | None = None
     head_sizes: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -143,6 +145,7 @@ class Dataset:
                 keypoints=reordered(photo.keypoints, 0),
                 visibility=reordered(photo.visibility, NOT_IN_SET),
                 scores=None if photo.scores is None else reordered(photo.scores, 0),
+                weights=None if photo.weights is None else reordered(photo.weights, 0),
             )
             for photo in self.photos
         )

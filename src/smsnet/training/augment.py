@@ -54,7 +54,9 @@ def pose_sample(
     places = transform_points(points, cv2.invertAffineTransform(transform)) / size[::-1]
     present = labelled & ((places > 0) & (places < 1)).all(1)
     trust = 1 if photo.scores is None else np.minimum(photo.scores[person] / FULL_TRUST, 1)
-    weight = np.where(labelled, trust, visibility != NOT_IN_SET)
+    weight = np.where(labelled, trust, visibility != NOT_IN_SET) * (
+        1 if photo.weights is None else photo.weights[person]
+    )
     target = np.column_stack([places * present[:, None], present * weight, present, weight])
     if np.linalg.det(linear) < 0:  # Any reflection, a vertical one too, turns a left arm into a right one.
         target = target[list(skeleton.mirror)]

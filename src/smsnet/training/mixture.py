@@ -72,7 +72,14 @@ class Mixture:
             digest.update(str(len(dataset)).encode())
             for photo in dataset.photos:
                 digest.update(ascii(photo.path.name).encode())
-                for values in (photo.boxes, photo.keypoints, photo.visibility, photo.crowd, photo.scores):
+                for values in (
+                    photo.boxes,
+                    photo.keypoints,
+                    photo.visibility,
+                    photo.crowd,
+                    photo.scores,
+                    photo.weights,
+                ):
                     digest.update(b"" if values is None else values.tobytes())
         digest.update("".join(ascii(photo.path.name) for photo in self.nobody).encode())
         return digest.hexdigest()[:16]

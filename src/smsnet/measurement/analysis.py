@@ -7,16 +7,16 @@ import numpy as np
 from smsnet.core.errors import InputError
 from smsnet.core.geometry import box_sides
 from smsnet.measurement import choice, gait, jumps
-from smsnet.measurement.angles import NOT_SEEN, SIGNED, own_angles, signed_angles
+from smsnet.measurement.angles import NOT_SEEN, NOT_SIDEWAYS, own_angles, signed_angles
 from smsnet.measurement.body import NOWHERE, Body, seen_count
 from smsnet.measurement.camera import Camera, camera_of
 from smsnet.measurement.cleaning import FEWEST_FRAMES, SHORTEST_STRETCH, Cleaned, clean
 from smsnet.measurement.footage import Footage, Person
 from smsnet.measurement.ground import MOST_RESIZING, Ground, ground_of
 from smsnet.measurement.motion import Motion
-from smsnet.measurement.repetitions import find_repetitions, height_signals
+from smsnet.measurement.repetitions import count_repetitions, find_repetitions, height_signals
 from smsnet.measurement.series import HIGHEST_CUTOFF, frame_rate, running_median
-from smsnet.measurement.settings import Settings
+from smsnet.measurement.settings import STATURES, Settings
 from smsnet.measurement.view import View, view_of
 
 _EDGE = 0.005
@@ -27,7 +27,9 @@ _SMALL = 150
 """Pixels. For someone shorter, a pixel at the knee is over 3 degrees."""
 _MOST_ROLL = 3
 """Degrees by which a moving camera may roll before the vertical is unknown."""
-_PEOPLE = (0.45, 2.6)
+_AROUND_JUMP = 0.3
+"""Seconds. The crouch before and after a jump is no repetition."""
+_NO_FEET = "the feet were not seen"
 
 
 def analyse(footage: Footage, settings: Settings, source: str = "") -> Motion:
@@ -63,32 +65,24 @@ def analyse(footage: Footage, settings: Settings, source: str = "") -> Motion:
 
     statures = running_median(times, body.statures, 1.5)
     scales, metres = _scaled(body, ground, camera, statures, settings, left_out, notes)
-    walk, leaps = None, []
-    if not seen_count(body.joint("ankle")):
-        left_out["steps"] = left_out["jumps"] = "the feet were not seen"
+    walk = gait.find_gait(body, view.facing, ground.tilt, scales, statures, angles)
+    leaps = _jumps(body, ground, camera, settings, left_out, notes)
+    busy = [(each.take_off - _AROUND_JUMP, each.landing + _AROUND_JUMP) for each in leaps]
+    if walk:
+        step = 60 / walk.cadence
+        busy += [(each.heel_strike - step, each.heel_strike + step) for each in walk.strides]
+        if frame_rate(times) < gait.SLOWEST_RATE:
+            walk, left_out["steps"] = None, "timing them takes at least 15 frames a second"
+    elif body.has("hip", "ankle") and not seen_count(body.joint("ankle") * view.facing):
+        left_out["steps"] = NOT_SIDEWAYS if seen_count(body.joint("ankle")) else _NO_FEET
+    sizes = statures if seen_count(statures) else body.sizes
+    heights = height_signals(body, sizes)
+    if settings.count is None:
+        repetitions = find_repetitions(body, sizes, angles | heights, list(own), busy)
+    elif seen_count(chosen := (angles | heights).get(settings.count, times * np.nan)):
+        repetitions = count_repetitions(times, settings.count, chosen)
     else:
-        if not seen_count(view.facing):
-            left_out["steps"] = "the person was not seen from the side"
-        elif frame_rate(times) < gait.SLOWEST_RATE:
-            left_out["steps"] = "timing them takes at least 15 frames a second"
-        else:
-            walk = gait.find_gait(body, view.facing, ground.tilt, scales, statures, angles)
-        if camera.moves or not body.has("heel", "big_toe"):
-            left_out["jumps"] = "the camera moves" if camera.moves else "this skeleton has no heels and toes"
-        else:
-            leaps, doubts = jumps.find_jumps(body, ground.slope, settings.height)
-            notes += doubts
-    heights = height_signals(body, statures if seen_count(statures) else body.sizes)
-    busy = [(each.take_off - 0.3, each.landing + 0.3) for each in leaps]
-    busy += (
-        [(each.heel_strike - (step := 60 / walk.cadence), each.heel_strike + step) for each in walk.strides]
-        if walk
-        else []
-    )
-    signals = {name: np.full(len(times), np.nan) for name in (*SIGNED, settings.count or "")} | angles | heights
-    if settings.count and not seen_count(signals[settings.count]):
-        left_out["repetitions"] = f"{settings.count} could not be measured"
-    repetitions = find_repetitions(body, signals, list(own), settings.count, busy)
+        repetitions, left_out["repetitions"] = [], f"{settings.count} could not be measured"
 
     in_picture = camera.unsteadied(body.points)
     return Motion(
@@ -124,6 +118,25 @@ def _cleaned(footage: Footage, person: Person, camera: Camera, cutoff: float) ->
     return clean(Body(footage.times, camera.steadied(points), footage.skeleton), scores, box_sizes, cutoff)
 
 
+def _jumps(
+    body: Body, ground: Ground, camera: Camera, settings: Settings, left_out: dict[str, str], notes: list[str]
+) -> list[jumps.Jump]:
+    if not body.has("hip", "ankle"):
+        return []
+    if not body.has("heel", "big_toe"):
+        left_out["jumps"] = "this skeleton has no heels and toes"
+    elif not seen_count(body.sole("left") + body.sole("right")):
+        left_out["jumps"] = _NO_FEET
+    else:
+        found, doubts = jumps.find_jumps(body, ground.slope, settings.height)
+        if not camera.moves:
+            notes += doubts
+            return found
+        if found or doubts:
+            left_out["jumps"] = "the camera moves"
+    return []
+
+
 def _scaled(
     body: Body,
     ground: Ground,
@@ -140,7 +153,7 @@ def _scaled(
     elif settings.distance is not None and not camera.moves:
         *ends, length = settings.distance
         scales[:] = scale = length / math.dist(ends[:2], ends[2:])
-        if np.isfinite(height := scale * ground.stature) and not _PEOPLE[0] < height < _PEOPLE[1]:
+        if np.isfinite(height := scale * ground.stature) and not STATURES[0] < height < STATURES[1]:
             raise InputError(
                 f"the distance makes the person {height:.2f} m tall. "
                 "Give it in metres, between two points on their path."

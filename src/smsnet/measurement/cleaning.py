@@ -20,8 +20,8 @@ SHORTEST_STRETCH, FEWEST_FRAMES = 0.25, 5
 """Seconds, and frames. Less than this cannot be filtered, nor checked for outliers."""
 _JUMP = 0.03
 """In body sizes, at 30 frames a second: a joint that misses its course by this has jumped. Noise is a fifth of it."""
-_JUMP_OVER_USUAL = 4
-"""In fast movement, a jump must also be this many times the usual miss."""
+_JUMP_OVER_USUAL = 2
+"""In fast movement, a jump must also be this many times the usual change from one step to the next."""
 _FAR, _LONGEST_WOBBLE = 2, 0.08
 """A jump under twice the bar is dropped only if it is back in these seconds. A longer gap would do more harm."""
 _LONGEST_EXCURSION = 0.3
@@ -86,7 +86,7 @@ def _excursions(times: np.ndarray, path: np.ndarray, sizes: np.ndarray) -> np.nd
     velocity = np.diff(path) / steps
     x, y = (ndimage.median_filter(part, 5, mode="mirror") for part in (velocity.real, velocity.imag))
     offsets = (velocity - (x + 1j * y)) * steps
-    usual = ndimage.median_filter(abs(offsets), 15, mode="mirror")
+    usual = ndimage.median_filter(abs(np.diff(velocity, prepend=velocity[1])), 15, mode="mirror") * steps
     bar = np.maximum(_JUMP * sizes[1:] * np.maximum(30 * steps, 1) ** 2, _JUMP_OVER_USUAL * usual)
     for step in np.flatnonzero(abs(offsets) > bar):
         if wrong[step] or wrong[step + 1]:

@@ -95,8 +95,7 @@ def _write_table(path: Path, names: Iterable[str], rows: Iterable[Iterable[Any]]
 def _write_for_opensim(motion: Motion, folder: Path, stem: str) -> dict[str, str]:
     """These formats need a constant rate."""
     times, files = motion.times, {}
-    fps = (len(times) - 1) / np.ptp(times)
-    fps = fps if abs(fps / frame_rate(times) - 1) < 0.04 else frame_rate(times)  # Timestamps may be in milliseconds.
+    fps = frame_rate(times)
     first, last = times[motion.span][[0, -1]] * fps
     ticks = np.arange(np.ceil(first - 0.01), last + 0.01).astype(int)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from smsnet.core.angles import SIDES
 from smsnet.measurement.body import SEGMENTS, Body, seen_count
-from smsnet.measurement.series import crossing, peak_times
+from smsnet.measurement.series import crossing, peak_times, running_median
 
 SLOWEST_RATE = 14
 """Frames a second. Below this, the two feet's time on the floor together is under two frames."""
@@ -18,8 +18,8 @@ _LEAST_SWING = 0.08
 """In heights: how far a foot must swing past the hips. A shuffling step is 0.15, and an ordinary one 0.4."""
 _STEP_SECONDS = (0.18, 1.6)
 _FEWEST_STRIKES = 3
-_LOWEST_HIPS = 0.37
-"""In heights above the ankle at a strike. Walking has 0.45, and a lunge or a saddle less than this."""
+_LOWEST_HIPS = 0.35
+"""In heights above the lower ankle. Walking has 0.43, and a lunge or a saddle less than this."""
 _RUNNING_STEP = 0.45
 """Seconds. In quicker steps a foot may reach its farthest while in the air, so contact is read from its height too."""
 _CONTACT = 0.02
@@ -133,10 +133,10 @@ def find_gait(
     left, right = (_Foot(body, side, facing, tilt) for side in SIDES)
     other = {left: right, right: left}
     strikes = sorted(((float(time), foot) for foot in other for time in foot.strikes), key=lambda strike: strike[0])
+    hips = running_median(body.times, np.fmax(left.drop, right.drop), 0.6)
     bouts: list[list[tuple[float, _Foot]]] = [[]]
     for time, foot in strikes:
-        is_step = foot.at(foot.drop, time) > _LOWEST_HIPS and foot.at(foot.heel - other[foot].heel, time) > 0
-        is_step = is_step and foot.at(foot.heel, time) > 0 > foot.at(other[foot].heel, time)
+        is_step = foot.at(hips, time) > _LOWEST_HIPS and foot.at(foot.heel, time) > 0 > foot.at(other[foot].heel, time)
         if bouts[-1]:
             before, last = bouts[-1][-1]
             turns = foot.at(facing, before) != foot.at(facing, time)

@@ -30,6 +30,10 @@ _SECONDS = (0.15, 20)
 """For the way out, and for the way back."""
 _ALONE = 1.6
 """How many times the least range a movement needs if it is made only once."""
+_FEWEST_AMONG_EVENTS = 3
+"""In a clip with steps or jumps, fewer are the setting off and the stopping."""
+_PAUSE = 0.5
+"""Seconds at rest, in which the lowest frame is a matter of noise."""
 _LONGEST_GAP = 1.0
 _MOST_TRAVEL = 0.3
 """In heights, between the hips' place before and after."""
@@ -67,30 +71,31 @@ def height_signals(body: Body, statures: np.ndarray) -> dict[str, np.ndarray]:
 
 def find_repetitions(
     body: Body,
+    statures: np.ndarray,
     signals: Mapping[str, np.ndarray],
     own: Sequence[str],
-    chosen: str | None,
     busy: Sequence[tuple[float, float]],
 ) -> list[Repetition]:
-    """Those of the `chosen` signal, or else of the one that tells most. None is counted in a `busy` span of time."""
-    if chosen:
-        return _of_signal(body.times, chosen, signals[chosen], _LEAST_CHOSEN)
-    hips, free = running_median(body.times, body.joint("hip").real, 0), np.ones(len(body.times), bool)
-    for start, end in busy:
-        free[slice(*np.searchsorted(body.times, [start, end]))] = False
+    """Those of the signal that tells most, the user's `own` angles first. None is counted in a `busy` span of time."""
+    times = body.times
+    hips, free = running_median(times, body.joint("hip").real, 0), np.ones(len(times), bool)
+    for span in busy:
+        free[slice(*np.searchsorted(times, span))] = False
 
-    def is_exercise(each: Repetition) -> bool:
+    def is_on_the_spot(each: Repetition) -> bool:
         span = np.nan_to_num([each.start, each.end], nan=each.turn)
-        first, last = np.searchsorted(body.times, span).clip(max=len(free) - 1)
+        first, last = np.searchsorted(times, span + np.array([-_PAUSE, _PAUSE])).clip(max=len(times) - 1)
         # Sideways, or towards the camera. The hips of a cut-off squat are not back, but have gone less far than this.
-        travel = max(abs(hips[last] - hips[first]), 2 * abs(body.sizes[last] - body.sizes[first])) / body.sizes[first]
-        return bool(free[first : last + 1].all() and not travel > _MOST_TRAVEL)
+        travel = max(abs(hips[last] - hips[first]), 2 * abs(statures[last] - statures[first])) / statures[first]
+        return bool(free[slice(*np.searchsorted(times, span))].all() and not travel > _MOST_TRAVEL)
 
     def best(names: Sequence[str], fewest: int) -> list[Repetition]:
-        found = [list(filter(is_exercise, _of_signal(body.times, n, signals[n], 1))) for n in names if n in signals]
+        found = [
+            [*filter(is_on_the_spot, _of_signal(times, name, signals[name], 1))] for name in names if name in signals
+        ]
         most = max(found, key=lambda each: np.nansum([one.range_of_motion for one in each]), default=[])
         whole = [each for each in most if np.isfinite(each.end - each.start)]
-        if not whole or len(most) < fewest:
+        if len(whole) < (_FEWEST_AMONG_EVENTS if busy else fewest):
             return []
         is_large = whole[0].range_of_motion > _ALONE * _LEAST_RANGES.get(whole[0].signal, _LEAST_DEGREES)
         return most if len(whole) > 1 or is_large else []
@@ -109,8 +114,13 @@ def find_repetitions(
     return next(each for each in candidates if 2 * len(each) >= max(map(len, candidates)))
 
 
+def count_repetitions(times: np.ndarray, name: str, values: np.ndarray) -> list[Repetition]:
+    """Of a signal that the user names, wherever the person goes."""
+    return _of_signal(times, name, values, _LEAST_CHOSEN)
+
+
 def _of_signal(times: np.ndarray, name: str, values: np.ndarray, leniency: float) -> list[Repetition]:
-    """Rest is the end of the range that gives more whole repetitions, or else the one where the clip begins."""
+    """Rest is the end of the range that gives more repetitions, or else the one where the clip begins."""
     seen = np.isfinite(values)
     if not seen.any():
         return []
@@ -132,25 +142,29 @@ def _peaks(
     values = sign * values
     tops = signal.find_peaks(np.r_[values.min(), values, values.min()], prominence=least)[0] - 1
     bounds, found = [0, *tops, len(values) - 1], []
-    for number, top in enumerate(tops):
-        before, after = bounds[number], bounds[number + 2]
-        lows = [before + int(values[before : top + 1].argmin()), top + int(values[top : after + 1].argmin())]
-        rises = values[top] - values[lows]
-        if rises.max() < least or rises.min() < _LEAST_RETURN * rises.max():
+    for top, before, after in zip(tops, bounds, bounds[2:], strict=False):
+        rises = values[top] - np.array(
+            [_rest(times[side], values[side]) for side in (slice(before, top + 1), slice(top, after + 1))]
+        )
+        rise = float(rises.max())
+        if rise < least or rises.min() < _LEAST_RETURN * rise:
             continue
         start, end = (
-            # At the clip's edge and still far from rest, it has not ended.
             np.nan
-            if low in (0, len(values) - 1) and rise < (1 - 2 * _MOVING) * rises.max()
-            else crossing(times, values, top, low, values[low] + _MOVING * rise)
-            for low, rise in zip(lows, rises, strict=True)
+            if bound in (0, len(values) - 1) and own < (1 - 2 * _MOVING) * rise  # Cut off, while still far from rest
+            else crossing(times, values, top, bound, values[top] - (1 - _MOVING) * own)
+            for bound, own in zip((before, after), rises, strict=True)
         )
         # The middle of a pause, in which the very highest frame is a matter of noise.
-        pause = [crossing(times, values, top, low, values[top] - _MOVING * rises.max()) for low in lows]
-        turn = float(np.mean(pause))
+        turn = sum(crossing(times, values, top, bound, values[top] - _MOVING * rise) for bound in (before, after)) / 2
         if any(seconds < _SECONDS[0] or seconds > _SECONDS[1] for seconds in (turn - start, end - turn)):
             continue
-        rest = sign * float(values[top] - rises.max())
+        rest = sign * (float(values[top]) - rise)
         extreme = sign * float(values[top]) if seen[max(top - 1, 0) : top + 2].all() else np.nan
         found.append(Repetition(name, start, turn, end, turn - start, end - turn, rest, extreme, abs(extreme - rest)))
     return found
+
+
+def _rest(times: np.ndarray, values: np.ndarray) -> float:
+    resting = values <= values.min() + _MOVING * np.ptp(values)
+    return float(np.median(values[resting]) if resting.mean() * np.ptp(times) > _PAUSE else values.min())

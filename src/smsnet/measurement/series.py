@@ -12,7 +12,10 @@ HIGHEST_CUTOFF = 0.45
 
 
 def frame_rate(times: np.ndarray) -> float:
-    return 1 / float(np.median(np.diff(times)))
+    """That of the usual frames. Their mean is taken, since timestamps may be rounded to milliseconds."""
+    steps = np.diff(times)
+    usual = np.partition(steps, len(steps) // 2)[len(steps) // 2]
+    return 1 / float(steps[abs(steps - usual) < 0.3 * usual].mean())
 
 
 def stretches(mask: np.ndarray) -> list[slice]:

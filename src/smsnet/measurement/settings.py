@@ -13,7 +13,7 @@ from smsnet.measurement.choice import PLACES
 from smsnet.measurement.cleaning import CUTOFF
 from smsnet.measurement.repetitions import HEIGHTS
 
-_HEIGHTS = (0.45, 2.6)
+STATURES = (0.45, 2.6)
 """Metres, from a newborn to the tallest."""
 _OTHER_UNITS = {"feet": 0.3048, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
 _FARTHEST = 60
@@ -70,7 +70,7 @@ class Settings:
 def _check_height(height: Any) -> None:
     if not _are_numbers([height], 1):
         raise InputError(f"The height is {height!r}, but it must be a number of metres, such as 1.65.")
-    if not _HEIGHTS[0] <= height <= _HEIGHTS[1]:
+    if not STATURES[0] <= height <= STATURES[1]:
         guesses = [
             f" If that is {unit}, give {height * m:.2f}." for unit, m in _OTHER_UNITS.items() if 0.8 < height * m < 2.4
         ]

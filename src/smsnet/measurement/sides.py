@@ -12,6 +12,8 @@ _TRUST = 3.0
 costs 8, so a swap is undone if it lasts under about 2.5 s."""
 _CLEARLY_APART = 0.15
 """In body sizes. The network is no surer of limbs that are farther apart than this."""
+_NOISE = 0.03
+"""In body sizes. A smaller jolt says nothing, or else limbs that lie over each other would be swapped at random."""
 _SLOWEST_RATE = 20
 """Frames a second. Below this, limbs really do change places between frames, and continuity counts for less."""
 
@@ -54,7 +56,8 @@ def _swaps(times: np.ndarray, apart: np.ndarray, weights: np.ndarray) -> np.ndar
     costs = np.empty((len(times) - 2, 2, 2, 2))
     for first, second, third in itertools.product((0, 1), repeat=3):
         a, b, c = apart[:-2] * (-1) ** first, apart[1:-1] * (-1) ** second, apart[2:] * (-1) ** third
-        costs[:, first, second, third] = (together * abs(c - b - ahead * (b - a))).sum(1) + third * overruling[2:]
+        jolts = np.maximum(abs(c - b - ahead * (b - a)) - _NOISE, 0)
+        costs[:, first, second, third] = (together * jolts).sum(1) + third * overruling[2:]
     best = np.add.outer([0, overruling[0]], [0, overruling[1]])
     came_from = np.empty((len(costs), 2, 2), int)
     for row, cost in enumerate(costs):

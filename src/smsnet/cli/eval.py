@@ -34,7 +34,7 @@ def command(
     images: Annotated[Path | None, typer.Option(help="The photos' folder, if it is not beside the labels.")] = None,
     boxes: Annotated[
         str | None,
-        typer.Option(help="gt (the default, where people are labelled), detect, or a file of COCO detections."),
+        typer.Option(help="gt, detect, or a file of COCO detections. By default gt, unless the model has a detector."),
     ] = None,
     flip: Annotated[bool, typer.Option("--flip", help="Average each crop with its mirror image.")] = False,
     as_json: JsonOption = False,
@@ -58,7 +58,7 @@ def command(
 
     from smsnet.datasets import read_for_evaluation
     from smsnet.evaluation import result_files, score, summary
-    from smsnet.evaluation.running import skeleton_for
+    from smsnet.evaluation.running import has_own_detector, skeleton_for
     from smsnet.formats.claims import claim
 
     predictions = predictions or result_files.predictions_beside_truth(data)
@@ -82,7 +82,7 @@ def command(
             settings["predictions"] = str(predictions)
             _say_all(notes)
         else:
-            finds = subjects or not is_labelled
+            finds = subjects or not is_labelled or has_own_detector(model)
             boxes = boxes or ("detect" if finds and dataset.format != "mpii" else "gt")
             if subjects and boxes != "detect":
                 raise InputError("--subjects tells the detector how many to find, so it needs --boxes detect.")

@@ -1,4 +1,4 @@
-"""COCO's average precision and recall, by pycocotools itself."""
+"""COCO's average precision and recall, by pycocotools."""
 
 import contextlib
 import io
@@ -9,6 +9,7 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from smsnet.core.geometry import oks
 from smsnet.core.poses import Poses
 from smsnet.datasets import Dataset
 from smsnet.formats.coco import coco_rows
@@ -42,10 +43,27 @@ def _ranks(dataset: Dataset) -> list[int]:
     return np.argsort(sorted(range(len(ids)), key=ids.__getitem__)).tolist()
 
 
+class _Scorer(COCOeval):
+    def computeOks(self, image: int, category: int) -> np.ndarray | list[float]:
+        """pycocotools' own table of poses by people, at once. Its loop over the pairs took half of all the time."""
+        people = self._gts[image, category]
+        poses = sorted(self._dts[image, category], key=lambda pose: -pose["score"])[: self.params.maxDets[-1]]
+        if not people or not poses:
+            return []
+        found = np.array([pose["keypoints"] for pose in poses]).reshape(len(poses), 1, -1, 3)[..., :2]
+        true = np.array([person["keypoints"] for person in people]).reshape(len(people), -1, 3)
+        corners, sides = np.split(np.array([person["bbox"] for person in people])[:, None], 2, axis=2)
+        # For someone with no labelled joint, every joint is right anywhere in a box three times their size.
+        bare = ~true[..., 2].any(1, keepdims=True)
+        places = np.where(bare[..., None], found.clip(corners - sides, corners + 2 * sides), true[..., :2])
+        areas = np.array([person["area"] for person in people])
+        return oks(found, places, areas, self.params.kpt_oks_sigmas, bare | (true[..., 2] > 0))
+
+
 def _scored(dataset: Dataset, rows: list[Row], task: str) -> COCOeval:
     with contextlib.redirect_stdout(io.StringIO()):
         truth = _truth(dataset)
-        scorer = COCOeval(truth, truth.loadRes(rows) if rows else COCO(), task)
+        scorer = _Scorer(truth, truth.loadRes(rows) if rows else COCO(), task)
         if task == "keypoints":
             scorer.params.kpt_oks_sigmas = np.array(dataset.require_skeleton().sigmas)
         scorer.evaluate()

@@ -1,10 +1,12 @@
 """A model run over labelled photos, through the calls that its users make."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from smsnet.backends import is_onnx
 from smsnet.core.choices import SkeletonName
 from smsnet.core.errors import InputError
 from smsnet.core.poses import Poses
@@ -13,7 +15,8 @@ from smsnet.core.threads import map_in_order
 from smsnet.datasets import Dataset
 from smsnet.estimator import PoseEstimator
 from smsnet.evaluation.scoring import Evaluation, common_skeleton, score
-from smsnet.models.catalogue import STACKS_BY_SIZE
+from smsnet.models.catalogue import STACKS_BY_SIZE, open_model
+from smsnet.models.model_file import DETECTOR_PART
 from smsnet.pipeline.nms import oks_nms
 
 Boxes = Literal["gt", "detect"] | Sequence[np.ndarray]
@@ -68,6 +71,10 @@ def skeleton_for(dataset: Dataset, model: str) -> SkeletonName | None:
     """The full skeleton for a shipped model on labels with feet, which its default joints would leave unscored."""
     has_feet = any(side_and_part(name)[1] in ("heel", "bigtoe") for name in getattr(dataset.skeleton, "names", ()))
     return "full" if has_feet and model in STACKS_BY_SIZE else None
+
+
+def has_own_detector(model: str) -> bool:
+    return Path(model).is_file() and not is_onnx(model) and DETECTOR_PART in open_model(model, "pose").parts
 
 
 def _in_given(estimator: PoseEstimator, rgb: np.ndarray, detections: np.ndarray) -> Poses:

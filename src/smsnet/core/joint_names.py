@@ -1,6 +1,7 @@
 """What joints' names tell: which side each is on, and which two change places in a mirror."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -151,4 +152,4 @@ def unpaired_sides(names: Sequence[str], mirror: Sequence[int]) -> list[int]:
 
 def _words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)", " ", name)
-    return re.findall(r"[^\W_]+", spaced.casefold())
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFC", spaced.casefold()))

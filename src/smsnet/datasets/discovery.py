@@ -220,7 +220,10 @@ def _is_sleap(path: Path) -> bool:
     if path.suffix.lower() != ".csv":
         return not deeplabcut.is_table(path.name)
     with path.open("rb") as file:
-        return b"frame_idx" in file.read(1 << 12).replace(b"\0", b"").lower()
+        start = file.read(1 << 12).replace(b"\0", b"").lower()
+    if not re.search(rb"frame_idx|bodyparts|scorer", start):
+        raise InputError(f"{path}: not DeepLabCut's table, with a row of bodyparts, nor SLEAP's, with a frame_idx.")
+    return b"frame_idx" in start
 
 
 def _sleap_part(path: Path, images: Path | None, need_photos: bool) -> _Part:

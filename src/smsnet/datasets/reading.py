@@ -49,7 +49,9 @@ def read_yaml(path: Path, as_text: bool = False) -> dict[str, Any]:
     try:
         settings = yaml.load(read_text(path), yaml.BaseLoader if as_text else yaml.SafeLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid YAML ({' '.join(str(error).split())}).") from None
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        raise InputError(f"{place}: not valid YAML ({getattr(error, 'problem', error)}).") from None
     return {str(key).strip().lower(): value for key, value in settings.items()} if isinstance(settings, dict) else {}
 
 

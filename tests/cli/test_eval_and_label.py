@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,8 @@ from smsnet.cli.main import main
 from smsnet.datasets import labelling, read_dataset
 from smsnet.datasets.model_labels import photo_labels, write_labels
 from smsnet.estimator import PoseEstimator
+from smsnet.models.catalogue import open_model
+from smsnet.models.model_file import DETECTOR_PART
 
 RELEASED = Path(__file__).parents[1] / "data/released/labels"
 
@@ -190,6 +193,32 @@ def test_a_model_agrees_with_its_own_labels_and_the_report_shows_it(run_smsnet, 
     assert page.count("data:image/svg") == 4
     assert "data:image/jpeg" in page
     assert "&lt;b&gt;é.png" in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_report_fits_a_phone(run_smsnet, labels, tmp_path, monkeypatch):
+    monkeypatch.setattr("smsnet.evaluation.report.plots", lambda evaluation: {})
+    assert run_smsnet("eval", labels, "--report", "report.html").returncode == 0
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 390, "height": 800})
+        page.set_content((tmp_path / "report.html").read_text("utf-8"))
+        edges = page.eval_on_selector_all(
+            "table, dd, img", "all => all.map(each => each.getBoundingClientRect().right)"
+        )
+    assert 300 < max(edges) <= 390
+
+
+def test_a_model_file_that_carries_a_detector_is_scored_and_labels_with_it(run_smsnet, labels, tmp_path):
+    detector = open_model("detector")
+    blind = replace(detector, weights={name: np.zeros_like(value) for name, value in detector.weights.items()})
+    replace(open_model("tiny"), parts={DETECTOR_PART: blind}).write(tmp_path / "own.safetensors")
+    own = ("-m", "own.safetensors", "--threshold", 0.6)
+    figures = json.loads(run_smsnet("eval", labels, *own, "--json").stdout)
+    assert (figures["boxes"], figures["pixel_error"]["not_found"]) == ("detect", 1)
+    assert "0 people" in run_smsnet("label", "photos", *own, "-o", "own.json").stderr
+    figures = json.loads(run_smsnet("eval", labels, *own, "--detector", "detector", "--json").stdout)
+    assert figures["pixel_error"]["not_found"] == 0
 
 
 def test_given_boxes_are_weighed_by_their_scores_and_duplicates_dropped(run_smsnet, labels, tmp_path):

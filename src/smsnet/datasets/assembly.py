@@ -102,7 +102,8 @@ def assemble(
     order = order[np.argsort(people.photo[order], kind="stable")]
     bounds = np.searchsorted(people.photo[order], np.arange(len(entries) + 1)).tolist()
     columns = [column[order] for column in (boxes, keypoints, visibility, areas, crowd)]
-    optional = [None if column is None else column[order] for column in (scores, people.head_sizes, people.weights)]
+    stated = np.where(tight[:, None], people.boxes, boxes) if tight.any() else None
+    optional = [None if each is None else each[order] for each in (scores, people.head_sizes, people.weights, stated)]
     photos = tuple(
         LabelledPhoto(
             entry.path or source / entry.name,

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +11,8 @@ from smsnet.core.errors import InputError
 from smsnet.datasets import deeplabcut, feet, label_studio, mpii, sleap, yolo
 from smsnet.datasets.coco import read_coco
 from smsnet.datasets.photo_files import PhotoSearch, child
-from smsnet.datasets.reading import AbsentSplitError, collector_paused, counted, listed, read_json, read_yaml
-from smsnet.datasets.records import Dataset, Splits
+from smsnet.datasets.reading import read_json, read_yaml
+from smsnet.datasets.records import Dataset
 from smsnet.media.folders import files_under
 
 Location = str | os.PathLike[str]
@@ -24,8 +24,11 @@ _YOLO_MARKS = re.compile(rb"kpt_shape|\bnames\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Part:
-    """One split's labels, not yet read. `split` is train, val, test, or empty if nothing says."""
+class Part:
+    """One split's labels, not yet read. `split` is train, val, test, or empty if nothing says.
+
+    A labelling tool's own project, which never has splits, `is_project`.
+    """
 
     split: str
     path: Path
@@ -33,89 +36,7 @@ class _Part:
     is_project: bool = False
 
 
-@collector_paused()
-def read_dataset(path: Location, images: Location | None = None) -> Splits:
-    """The training labels in a folder or file, and the validation labels if it has any."""
-    parts = _parts(Path(path), images, need_photos=True)
-    first = _pick(parts, "train", "", "val", "test")
-    train = first.read()
-    if unread := [part.path for part in parts if not part.split and part is not first]:
-        train = train.with_note(f"Not read, since {first.path} is the training split: {listed(unread)}.")
-    if first.split not in ("train", "") or not any(part.split == "val" for part in parts):
-        return Splits(train)
-    try:
-        validation = _pick(parts, "val").read()
-    except AbsentSplitError as error:
-        return Splits(train.with_note(f"{error.finding}. Some training photos are held out in its place."))
-    if not any(map(len, validation.photos)):
-        return Splits(train.with_note(f"{validation.source}: its validation split is empty."))
-    if train.skeleton is not None and validation.skeleton is not None:
-        if strangers := [name for name in validation.skeleton.names if train.skeleton.get(name) is None]:
-            raise InputError(
-                f"{validation.source} has the joints {listed(strangers)}, which {train.source} does not. "
-                "Export both with one skeleton."
-            )
-        validation = validation.remapped(train.skeleton)
-    return _kept_apart(train, validation)
-
-
-@collector_paused()
-def read_for_evaluation(path: Location, images: Location | None = None, need_photos: bool = True) -> Dataset:
-    """The labels to score on: a file's own, or a folder's validation split. Scoring a results file needs no photos."""
-    parts, notes = _parts(Path(path), images, need_photos), list[str]()
-    while True:
-        part = _pick(parts, "val", "", "test", "train")
-        parts.remove(part)
-        try:
-            dataset = part.read()
-            if part.split in ("train", "") or not parts or any(map(len, dataset.photos)):
-                break
-            notes.append(f"{dataset.source}: its {part.split} split is empty.")
-        except AbsentSplitError as error:
-            if not parts:
-                raise
-            notes.append(f"{error.finding}.")
-    dataset = replace(dataset, notes=(*notes, *dataset.notes))
-    if part.is_project or (part.split == "train" and notes):
-        return _held_out(dataset)
-    if part.split in ("val", "") or (Path(path).is_file() and part.path.suffix.lower() in (".json", ".slp")):
-        return dataset
-    portion = f"{path} has no validation split, so its {part.split} split is scored."
-    return replace(dataset.with_note(portion), portion=portion)
-
-
-def _held_out(project: Dataset) -> Dataset:
-    """Where there is no validation split, a model made from the labels has seen all but these photos."""
-    try:
-        held = project.hold_out().validation
-    except InputError:  # Too few to train on, so no model was.
-        return project
-    assert held is not None
-    portion = f"Scored on the {len(held):,} of {len(project):,} photos that smsnet train holds out."
-    return replace(project.with_note(portion), photos=held.photos, portion=portion)
-
-
-def _kept_apart(train: Dataset, validation: Dataset) -> Splits:
-    """A photo in both splits would flatter the validation score."""
-    held = {photo.path for photo in validation.photos}
-    own = [photo for photo in train.photos if photo.path not in held]
-    if len(own) == len(train):
-        return Splits(train, validation)
-    if not any(map(len, own)):
-        note = f"{validation.source}: its validation photos are its training photos, so they are no validation split."
-        return Splits(train.with_note(note))
-    note = f"{train.source}: {counted(len(train) - len(own), 'photo')} also in the validation split left out."
-    return Splits(train.with_photos(own).with_note(note), validation)
-
-
-def _pick(parts: list[_Part], *splits: str) -> _Part:
-    candidates = next(filter(None, ([part for part in parts if part.split == split] for split in splits)))
-    if len(candidates) > 1:
-        raise InputError(f"Several label files could be meant: {listed([p.path for p in candidates], 6)}. Name one.")
-    return candidates[0]
-
-
-def _parts(path: Path, images: Location | None, need_photos: bool) -> list[_Part]:
+def find_parts(path: Path, images: Location | None, need_photos: bool) -> list[Part]:
     photos = None if images is None else Path(images)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
@@ -141,7 +62,7 @@ def _parts(path: Path, images: Location | None, need_photos: bool) -> list[_Part
     return [_json_part(path, _split_of(path.stem) or _split_of(path.parent.name), photos, need_photos)]
 
 
-def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> list[_Part]:
+def _parts_in_folder(folder: Path, images: Path | None, need_photos: bool) -> list[Part]:
     if child(folder, deeplabcut.FRAMES_FOLDER).is_dir():
         return [_deeplabcut_part(folder, images, need_photos)]
     suffixes = (".json", ".yaml", ".yml", ".mat", ".csv", ".h5", ".slp")
@@ -202,18 +123,18 @@ def _split_of(name: str) -> str:
     return next((_SPLITS[word] for word in reversed(words) if word in _SPLITS), "")
 
 
-def _yolo_parts(path: Path, images: Path | None) -> list[_Part]:
+def _yolo_parts(path: Path, images: Path | None) -> list[Part]:
     settings = read_yaml(path)
     return [
-        _Part(split, path, partial(yolo.read_yolo, path, settings, key, images))
+        Part(split, path, partial(yolo.read_yolo, path, settings, key, images))
         for key, split in _SPLITS.items()
         if settings.get(key) and isinstance(settings[key], str | list)
     ]
 
 
-def _deeplabcut_part(path: Path, images: Path | None, need_photos: bool) -> _Part:
+def _deeplabcut_part(path: Path, images: Path | None, need_photos: bool) -> Part:
     read = partial(deeplabcut.read_deeplabcut, path, images, need_photos)
-    return _Part("", path, read, is_project=path.suffix.lower() not in (".csv", ".h5"))
+    return Part("", path, read, is_project=path.suffix.lower() not in (".csv", ".h5"))
 
 
 def _is_sleap(path: Path) -> bool:
@@ -226,23 +147,23 @@ def _is_sleap(path: Path) -> bool:
     return b"frame_idx" in start
 
 
-def _sleap_part(path: Path, images: Path | None, need_photos: bool) -> _Part:
+def _sleap_part(path: Path, images: Path | None, need_photos: bool) -> Part:
     """SLEAP's own splits are train.pkg.slp, val.pkg.slp and test.pkg.slp."""
     split = _SPLITS.get(path.name.lower().partition(".")[0], "")
     read = partial(sleap.read_sleap, path, images, need_photos)
-    return _Part(split, path, read, is_project=not split and path.suffix.lower() == ".slp")
+    return Part(split, path, read, is_project=not split and path.suffix.lower() == ".slp")
 
 
-def _truth_part(path: Path, need_photos: bool) -> _Part:
+def _truth_part(path: Path, need_photos: bool) -> Part:
     if need_photos:
         raise InputError(
             f"{path} names no photos. Give the MPII folder that has valid.json and images, "
             "or score a predictions file with smsnet eval --predictions."
         )
-    return _Part("val", path, partial(mpii.read_mpii_truth, path))
+    return Part("val", path, partial(mpii.read_mpii_truth, path))
 
 
-def _json_part(path: Path, split: str, images: Path | None, need_photos: bool) -> _Part:
+def _json_part(path: Path, split: str, images: Path | None, need_photos: bool) -> Part:
     def read() -> Dataset:
         document = read_json(path)
         search = PhotoSearch(path, _photo_folders(path, split, images), images is not None, need_photos)
@@ -257,7 +178,7 @@ def _json_part(path: Path, split: str, images: Path | None, need_photos: bool) -
             return read_coco(path, label_studio.tasks_as_coco(path, document), search)
         raise InputError(f'{path}: these are not labels. Expected {_FORMATS}; COCO has "images" and "annotations".')
 
-    return _Part(split, path, read)
+    return Part(split, path, read)
 
 
 def _photo_folders(labels: Path, split: str, images: Path | None) -> tuple[Path, ...]:

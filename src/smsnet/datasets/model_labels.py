@@ -84,7 +84,9 @@ def read_labels(path: Path) -> tuple[str | None, list[PhotoLabels]]:
 def cvat_labels(skeleton: Skeleton, photos: Mapping[Path, PhotoLabels]) -> list[dict[str, Any]]:
     """What a CVAT task's Raw label editor needs before it imports skeletons. The template is the clearest pose."""
     people = (json.loads(person) for photo in photos.values() for person in photo.people)
-    clearest = max(people, key=lambda person: (person["num_keypoints"], min(person["keypoint_scores"])), default={})
+    clearest: dict[str, Any] = max(
+        people, key=lambda person: (person["num_keypoints"], min(person["keypoint_scores"])), default={}
+    )
     joints = np.reshape(clearest.get("keypoints", np.zeros(3 * len(skeleton))), (-1, 3)).astype(float)
     points, unplaced = joints[:, :2], joints[:, 2] == 0
     # Joints that nobody showed go in a row below the box.

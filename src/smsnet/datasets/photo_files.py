@@ -119,7 +119,7 @@ class _Folder:
 
     @cached_property
     def _by_uploaded_name(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
+        index: dict[str, list[str]] = defaultdict(list)
         for file_name, paths in self._by_file_name.items():
             index[re.sub(r"[^-\w.]", "", file_name.replace(" ", "_"))] += paths
         return index

@@ -36,6 +36,7 @@ class LabelledPhoto:
         scores: (N, K) in 0..1, the labelling model's trust in each joint; None where people made the labels.
         head_sizes: (N,) what PCKh divides by; None outside MPII's validation set.
         weights: (N, K) factors on each joint's loss in training; None for ones.
+        stated_boxes: (N, 4) the boxes before any were widened; None in a set where none was.
     """
 
     path: Path
@@ -49,6 +50,7 @@ class LabelledPhoto:
     scores: np.ndarray | None = None
     head_sizes: np.ndarray | None = None
     weights: np.ndarray | None = None
+    stated_boxes: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.boxes)

@@ -32,7 +32,7 @@ def read_sleap(path: Path, images: Path | None, need_photos: bool) -> Dataset:
     for video in np.unique(frames[:, 0]).tolist():
         numbers, source = frames[frames[:, 0] == video, 1].tolist(), table.videos.get(video, {})
         name = _name_of(source, video)
-        found = _photos(path, source, name, numbers, images) if need_photos else {}
+        found = _photos(path, source, f"video{video}", numbers, images) if need_photos else {}
         entries += [
             PhotoEntry(f"frame {n} of {name}", len(entries) + k, found.get(n)) for k, n in enumerate(numbers, 1)
         ]
@@ -74,6 +74,7 @@ def _name_of(source: dict[str, Any], video: int) -> str:
 
 
 def _photos(path: Path, source: dict[str, Any], name: str, numbers: list[int], images: Path | None) -> dict[int, Path]:
+    """Frames take the same `name` from a project and from its package, so that both hold out the same ones."""
     stated, folder = source.get("filename"), images or path.parent
     files = source.get("filenames") or (stated if isinstance(stated, list) else [stated] * is_photo(str(stated)))
     if files:
@@ -83,7 +84,7 @@ def _photos(path: Path, source: dict[str, Any], name: str, numbers: list[int], i
     if (video := path if stated == "." else _video_file(path, str(stated), images)) is None:
         return {}
     if video.suffix.lower() not in _HDF5:
-        return cached_frames(video, "", video.stem, numbers, partial(clip_frames, video))
+        return cached_frames(video, "", name, numbers, partial(clip_frames, video))
     dataset = str(source.get("dataset") or "video0/video")
     read = partial(hdf5_frames, video, dataset, source.get("input_format") == "channels_first")
     try:

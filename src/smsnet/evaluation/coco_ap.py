@@ -54,7 +54,7 @@ class _Scorer(COCOeval):
         true = np.array([person["keypoints"] for person in people]).reshape(len(people), -1, 3)
         corners, sides = np.split(np.array([person["bbox"] for person in people])[:, None], 2, axis=2)
         # For someone with no labelled joint, every joint is right anywhere in a box three times their size.
-        bare = ~true[..., 2].any(1, keepdims=True)
+        bare = true[..., 2].sum(1, keepdims=True) == 0
         places = np.where(bare[..., None], found.clip(corners - sides, corners + 2 * sides), true[..., :2])
         areas = np.array([person["area"] for person in people])
         return oks(found, places, areas, self.params.kpt_oks_sigmas, bare | (true[..., 2] > 0))

@@ -155,3 +155,20 @@ def test_two_uploads_of_one_name_do_not_share_a_photo(document, save_set):
     document["images"] += [{"id": n, "file_name": f"/data/upload/3/{n}a2b3c4d-b.jpg"} for n in (3, 4)]
     document["images"][1]["file_name"] = "gone.jpg"
     assert len(read_dataset(save_set(document)).train.missing) == 3
+
+
+def test_a_run_of_the_released_version_resumes_on_labels_that_are_now_repaired(document, save_set):
+    pytest.importorskip("accelerate")
+    from smsnet.training.mixture import Sources, read_mixture
+    from smsnet.training.plan import TrainingPlan
+    from smsnet.training.recipes import Recipe
+    from smsnet.training.resuming import resumed
+
+    document["categories"][0]["keypoints"] = ["tail", "LF_paw", "RF_paw"]
+    for annotation in document["annotations"]:
+        annotation["bbox"] = [20, 30, 80, 40]
+    plan = TrainingPlan("fast", Recipe(), read_mixture(Sources([save_set(document)]), Recipe()))
+    assert plan.mixture.notes[-1].endswith("swapped in mirrored photos: LF_paw/RF_paw.")
+    # The first is what the released version wrote for these labels.
+    for data, differences in (("c184e0b5fd2c2dd5", []), ("0" * 16, ["its data differs"])):
+        assert resumed(plan, {"data": data, "start": None})[1] == differences

@@ -76,4 +76,6 @@ def _joined(feet: LabelledPhoto, bodies: LabelledPhoto) -> LabelledPhoto:
         areas=np.append(areas, bodies.areas[others]),
         crowd=np.append(feet.crowd, bodies.crowd[others]),
         scores=None,
+        weights=None,
+        stated_boxes=None,
     )

@@ -107,8 +107,8 @@ def read_mixture(sources: Sources, recipe: Recipe) -> Mixture:
     if recipe.kind == "pose":
         skeleton = _common_skeleton(sets, recipe.joints == "all")
         *sets, validation = (_in_skeleton(dataset, skeleton, notes) for dataset in (*sets, validation))
-        if not skeleton.can_mirror:
-            notes.append("The joints' names do not give left and right pairs, so photos are not mirrored.")
+        if recipe.augment.mirror or recipe.augment.vertical_flip:
+            notes.append(skeleton.describe_mirroring())
     nobody = tuple(map(_of_nobody, find_photos(sources.nobody))) if sources.nobody else ()
     mixture = Mixture(tuple(sets), tuple(weights), validation, skeleton, tuple(dict.fromkeys(notes)), nobody)
     return mixture if skeleton else mixture.for_detector()

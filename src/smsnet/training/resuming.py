@@ -4,7 +4,9 @@ import hashlib
 from dataclasses import replace
 from typing import Any
 
+from smsnet.core.joint_names import twins
 from smsnet.models.catalogue import open_model
+from smsnet.training.mixture import Mixture
 from smsnet.training.plan import TrainingPlan
 from smsnet.training.recipes import RECIPES, Recipe, changed
 
@@ -38,6 +40,8 @@ def resumed(plan: TrainingPlan, stored: dict[str, Any]) -> tuple[TrainingPlan, l
     if plan.shipped and FIRST_SHIPPED.get(stored["start"]) == plan.shipped:
         # It had only the heads of its default skeleton, which decides what `freeze=carried` trains.
         plan, stored["start"] = replace(plan, source=open_model(plan.shipped)), plan.shipped
+    if "given" not in stored and stored["data"] in _first_fingerprints(plan.mixture):
+        stored["data"] = plan.mixture.fingerprint()
     given = {*plan.given, *stored.get("given", ())}
     kept = {name: value for name, value in stored.items() if name.startswith(CHOSEN_FOR_THE_USER) and name not in given}
     plan = replace(plan, recipe=changed(plan.recipe, kept))
@@ -45,4 +49,19 @@ def resumed(plan: TrainingPlan, stored: dict[str, Any]) -> tuple[TrainingPlan, l
         f"its {name} differs" if name in ("data", "start") else f"its {name} is {stored[name]}, not {value}"
         for name, value in identity(plan).items()
         if name != "given" and stored[name] != value
+    ]
+
+
+def _first_fingerprints(mixture: Mixture) -> list[str]:
+    """The labels as version 1 of run.json knew them: no box was widened, and LF_paw had no pair unless stated."""
+    *sets, validation = (
+        dataset.with_photos(p if p.stated_boxes is None else replace(p, boxes=p.stated_boxes) for p in dataset.photos)
+        for dataset in (*mixture.sets, mixture.validation)
+    )
+    skeletons = [mixture.skeleton]
+    if (own := mixture.skeleton) is not None:
+        unknown = {joint for pair in twins(own.names) for joint in pair}
+        skeletons.append(replace(own, mirror=tuple(i if {i, j} & unknown else j for i, j in enumerate(own.mirror))))
+    return [
+        replace(mixture, sets=tuple(sets), validation=validation, skeleton=each).fingerprint() for each in skeletons
     ]

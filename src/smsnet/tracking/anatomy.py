@@ -9,7 +9,7 @@ from smsnet.core.skeleton import Skeleton
 
 SAMPLES_PER_PART = 16
 TRUNK_BANDS = 3
-LEAST_PADDING, MOST_PADDING = 0.04, 0.17
+PADDING = 0.05, 0.05
 """Between the outermost joints and the box, in person sizes. A head's top is about 0.1 above the eyes."""
 MOST_JOINTS = 0.7
 
@@ -45,7 +45,6 @@ class Anatomy:
             samples.append(np.concatenate([_between(*ends, SAMPLES_PER_PART // 2) for ends in twins]))
         self.samples = np.array(samples)
         self.parts = self.samples.mean(1)
-        self._spans_the_body = self._upward is not None
 
     def lean(self, joints: np.ndarray) -> float:
         """Radians clockwise from upright; 0 for a skeleton without hips and shoulders."""
@@ -58,14 +57,14 @@ class Anatomy:
         if len(sure) < 2:
             return box
         low, high = sure.min(0), sure.max(0)
-        size = float((high - low).max())
-        low, high = np.minimum(box[:2], low - LEAST_PADDING * size), np.maximum(box[2:], high + LEAST_PADDING * size)
+        extent = high - low
+        padding = PADDING[0] * extent + PADDING[1] * extent.max()
+        low, high = low - padding, high + padding
         # Unsure joints may lie anywhere in the box, and an animal's few joints say little about its outline.
-        if self._spans_the_body and len(sure) >= MOST_JOINTS * self.core.sum():
+        if self._upward is not None and len(sure) >= MOST_JOINTS * self.core.sum():
             likely = joints[self.core & (scores > KEYPOINT_THRESHOLD / 3)]
-            low = np.maximum(low, likely.min(0) - MOST_PADDING * size)
-            high = np.minimum(high, likely.max(0) + MOST_PADDING * size)
-        return np.concatenate([low, high])
+            return np.concatenate([likely.min(0) - padding, likely.max(0) + padding])
+        return np.concatenate([np.minimum(box[:2], low), np.maximum(box[2:], high)])
 
 
 _GIRDLES = "hip", "shoulder", "ear"

@@ -33,9 +33,11 @@ class JointFilter:
 
     def correct(self, joints: np.ndarray, scores: np.ndarray, size: float, config: TrackerConfig) -> None:
         noise = _noise(scores, config)
-        gain = self.variance / (self.variance + noise)
+        surprise = np.square((joints - self.joints) / size).sum(1)
+        variance = self.variance + config.x1 * np.maximum(surprise - config.x3 * noise, 0) * scores ** config.x2
+        gain = variance / (variance + noise)
         self.joints, self.variance = self.joints + gain[:, None] * (joints - self.joints), gain * noise
 
 
 def _noise(scores: np.ndarray, config: TrackerConfig) -> np.ndarray:
-    return np.square(config.joint_noise / np.maximum(scores, 0.05))
+    return np.square(config.joint_noise / np.maximum(scores, 0.05) ** config.x4)

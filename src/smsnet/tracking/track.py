@@ -14,7 +14,7 @@ from smsnet.tracking.config import TrackerConfig
 from smsnet.tracking.flow import Patch
 from smsnet.tracking.motion import MotionModel, rate
 from smsnet.tracking.observation import Observation, box_size
-from smsnet.tracking.sides import swapped_limbs
+from smsnet.tracking.sides import Sides
 from smsnet.tracking.smoothing import JointFilter
 
 
@@ -31,7 +31,7 @@ class Track:
     patch: Patch
     flow_velocity: np.ndarray
     found: np.ndarray
-    side_trust: np.ndarray
+    sides: Sides
     born_at: float
     seen_at: float
     detected_at: float
@@ -40,7 +40,7 @@ class Track:
     leaving: bool = False
     followed: float = 0.0
     reshaped: float = 0.0
-    restlessness: float = 0.2
+    steadiness: float = 0.0
     prominence: float = 0.0
     chosen: bool = False
 
@@ -60,7 +60,7 @@ class Track:
             Patch.around(image, seen.box),
             flow_velocity=np.zeros(2),
             found=np.zeros(len(seen.joints), bool),
-            side_trust=np.zeros(len(anatomy.limbs)),
+            sides=Sides(np.zeros(len(anatomy.limbs))),
             born_at=time,
             seen_at=time,
             detected_at=time,
@@ -96,16 +96,16 @@ class Track:
         seconds, unbroken = time - self.seen_at, self.followed > config.flow_fails
         self.motion.correct(box_centre(seen.box), config.position_noise * (1 + config.covered_noise * seen.covered))
         if unbroken:
-            order = self._sides(seen, seconds, anatomy, config)
-            self.scores = seen.scores[order]
-            self.filter.correct(seen.joints[order], self.scores, self.size, config)
+            joints, self.scores, changed = self.sides.repair(seen, self.filter.joints, self.found, self.size, seconds, anatomy, config)
+            self.filter.variance[changed] = 1
+            self.filter.correct(joints, self.scores, self.size, config)
         else:
             self.scores, self.filter = seen.scores, JointFilter.starting(seen.joints, seen.scores, config)
-            self.flow_velocity, self.side_trust = self.motion.velocity, 0 * self.side_trust
+            self.flow_velocity, self.sides = self.motion.velocity, Sides(np.zeros(len(anatomy.limbs)))
         if not (unbroken and self.patch.fits(seen.box)):
             self.patch = Patch.around(image, seen.box)
         step = min(seconds, config.detect_seconds)
-        self.restlessness += (self.last.appearance.distance(seen.appearance) - self.restlessness) * rate(step, 0.4)
+        self.steadiness += (self.followed - self.steadiness) * rate(step, 0.3)
         learning = rate(step, min(time - self.born_at, config.appearance_seconds)) * (1 - seen.covered) ** 2
         self.appearance = self.appearance.blended(seen.appearance, learning)
         self.size += (box_size(seen.box) - self.size) * rate(seconds, 0.3)
@@ -126,11 +126,14 @@ class Track:
             cv2.convertScaleAbs(self.patch.grey, alpha=gain),
         )
 
-    def _sides(self, seen: Observation, seconds: float, anatomy: Anatomy, config: TrackerConfig) -> np.ndarray:
-        votes = swapped_limbs(seen.joints, self.filter.joints, seen.scores * self.found, self.size, anatomy, config)
-        trust = np.minimum(self.side_trust + votes * seconds, config.longest_swap) * (votes != 0)
-        own = np.arange(len(anatomy.mirror))
-        repaired, conceded = ((votes < 0) & (trust > 0)) @ anatomy.limbs, ((votes < 0) & (trust <= 0)) @ anatomy.limbs
-        self.filter.joints = self.filter.joints[np.where(conceded, anatomy.mirror, own)]
-        self.side_trust = np.maximum(trust, 0)
-        return np.where(repaired, anatomy.mirror, own)
+    def is_replaced_by(self, seen: Observation, config: TrackerConfig) -> bool:
+        """Whether this is a jump cut: someone who stood clear and steady is all at once somebody else."""
+        return (
+            self.visible
+            and self.steadiness > config.steady
+            and self.followed < config.sudden * self.steadiness
+            and max(seen.covered, self.last.covered) == 0
+            and seen.pose_score > config.least_pose
+            and math.hypot(*self.motion.velocity) < config.x5 * self.size
+            and self.appearance.distance(seen.appearance) > config.least_sudden
+        )

@@ -224,6 +224,9 @@ class Tracker:
         free = [track for track in self._tracks if track in due or not track.visible]
         full = subjects and len(self._tracks) >= subjects
         pairs = associate(free, seen, time, self._anatomy, config, math.inf if full else config.gate)
+        for column, row in list(pairs.items()):
+            if not subjects and free[row].is_replaced_by(seen[column], config):
+                self._tracks.remove(free[pairs.pop(column)])
         owners = []
         for column, each in enumerate(seen):
             if column in pairs:

@@ -28,12 +28,6 @@ class Appearance:
         ranked, quarter = np.sort(LOG_LEVELS[pixels] @ RGB_TO_OPPONENTS, 1), SAMPLES_PER_PART // 4
         return cls(ranked[:, quarter:-quarter].mean(1), anatomy.parts @ scores)
 
-    def distance(self, other: "Appearance") -> float:
-        """0 for the same colours and 1 for wholly different ones, over the parts seen in both."""
-        weights = self.weights * other.weights
-        gaps = np.minimum(np.sqrt(np.square(self.colours - other.colours).sum(1)), 1)
-        return float(gaps @ weights / weights.sum())
-
     def blended(self, newer: "Appearance", rate: float) -> "Appearance":
         kept, added = (1 - rate) * self.weights, rate * newer.weights
         return Appearance(
@@ -42,3 +36,10 @@ class Appearance:
 
     def exposed(self, gain: float) -> "Appearance":
         return Appearance(self.colours + np.log(gain) * RGB_TO_OPPONENTS.sum(0), self.weights)
+
+
+def appearance_distances(first: list[Appearance], second: list[Appearance]) -> np.ndarray:
+    """(N, M): 0 for the same colours and 1 for wholly different ones, over the parts seen in both."""
+    gaps = np.array([each.colours for each in first])[:, None] - np.array([each.colours for each in second])
+    weights = np.array([each.weights for each in first])[:, None] * np.array([each.weights for each in second])
+    return (np.minimum(np.sqrt(np.square(gaps).sum(-1)), 1) * weights).sum(-1) / weights.sum(-1)

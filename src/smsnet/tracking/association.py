@@ -1,21 +1,52 @@
-"""Which observation is which track."""
+"""Which observation continues which track."""
+
+from typing import Any
 
 import numpy as np
 
-from smsnet.core.geometry import oks
+from smsnet.core.geometry import box_centre, box_sides, oks
 from smsnet.tracking.anatomy import Anatomy
+from smsnet.tracking.appearance import appearance_distances
 from smsnet.tracking.config import TrackerConfig
-from smsnet.tracking.observation import Observation, box_size
+from smsnet.tracking.observation import Observation
 from smsnet.tracking.track import Track
 
+TAIL = 4
+"""Degrees of freedom of the Student's t that errors follow: people stop and turn far more often than a normal allows."""
+EVEN_SPREAD = 0.5
+"""In person sizes. Being just where a track is expected says nothing once that place is as uncertain as this."""
 
-def greedy_pairs(costs: np.ndarray, gate: float) -> dict[int, int]:
-    """A row for each column that has one below the gate, the cheapest first.
+
+def associate(
+    tracks: list[Track], seen: list[Observation], known: int, gate: float, anatomy: Anatomy, config: TrackerConfig
+) -> dict[int, int]:
+    """For each observation that continues a track, that track's index. `known` counts all tracks, free or not."""
+    if not tracks or not seen:
+        return {}
+    place = np.minimum(_place_costs(tracks, seen, config), config.far_cost * known)
+    covered = np.array([each.covered for each in seen])
+    unlike = appearance_distances([each.appearance for each in tracks], [each.appearance for each in seen])
+    looks = config.appearance_weight * (unlike - config.even_distance) * (1 - config.covered_appearance * covered)
+    same_pose = oks(
+        _column([each.filter.joints for each in tracks]),
+        np.array([each.joints for each in seen]),
+        _column([each.size for each in tracks]) ** 2 / 2,
+        anatomy.sigmas,
+        _column([each.scores * anatomy.core for each in tracks]) * np.array([each.scores for each in seen]),
+    )
+    others = looks - config.flow_weight * _column([each.followed for each in tracks]) * same_pose
+    young = config.young_cost * np.exp(_column([each.born_at - each.seen_at for each in tracks]) / config.young_seconds)
+    # The right place chooses between tracks, but does not excuse the wrong colours.
+    return greedy_pairs(place + others + young, np.maximum(place, -config.x1) + others < gate)
+
+
+def greedy_pairs(costs: np.ndarray, allowed: np.ndarray) -> dict[int, int]:
+    """A row for each column that is allowed one, the cheapest first.
 
     The least total cost would rather make two doubtful pairs than one sure one, and that is how identities are swapped.
     """
     pairs: dict[int, int] = {}
-    rows, columns = np.nonzero(costs < gate)
+    rows, columns = np.nonzero(allowed)
     order = np.argsort(costs[rows, columns], kind="stable")
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
         if column not in pairs and row not in pairs.values():
@@ -23,53 +54,22 @@ def greedy_pairs(costs: np.ndarray, gate: float) -> dict[int, int]:
     return pairs
 
 
-def associate(
-    tracks: list[Track], seen: list[Observation], time: float, anatomy: Anatomy, config: TrackerConfig, gate: float
-) -> dict[int, int]:
-    """The index of the track, if any, that each observation continues."""
-    if not tracks or not seen:
-        return {}
-    return greedy_pairs(costs(tracks, seen, time, anatomy, config), gate)
-
-
-def costs(
-    tracks: list[Track], seen: list[Observation], time: float, anatomy: Anatomy, config: TrackerConfig
-) -> np.ndarray:
-    def column(values: list[object]) -> np.ndarray:
-        return np.array(values)[:, None]
-
-    boxes, covered = np.array([each.box for each in seen]), np.array([each.covered for each in seen])
-    sizes = column([each.size for each in tracks])
-    offsets = (boxes[:, :2] + boxes[:, 2:]) / 2 - column([each.motion.centre for each in tracks])
-    variance = (
-        column([each.motion.covariance[0, 0] for each in tracks])
-        + (config.position_noise * (1 + config.covered_noise * covered)) ** 2
-    )
-    place = np.log(variance / 0.25) + config.tail * np.log1p(
-        np.square(offsets).sum(-1) / sizes**2 / variance / (2 * config.tail - 2)
-    )
-    resized = np.log([box_size(each.box) for each in seen] / sizes) / config.size_noise
-    size = 2 * np.log1p(resized**2 / 3)
-    colours = np.array([each.appearance.colours for each in seen]) - column(
-        [each.appearance.colours for each in tracks]
-    )
-    weights = np.array([each.appearance.weights for each in seen]) * column(
-        [each.appearance.weights for each in tracks]
-    )
-    distance = (np.minimum(np.linalg.norm(colours, axis=-1), 1) * weights).sum(-1) / weights.sum(-1)
-    looks = config.appearance_weight * (distance - config.appearance_even) * (1 - config.covered_appearance * covered)
-    same_pose = oks(
-        column([each.filter.joints for each in tracks]),
-        np.array([each.joints for each in seen]),
-        sizes**2 / 2,
-        anatomy.sigmas,
-        column([each.scores * anatomy.core for each in tracks]) * np.array([each.scores for each in seen]),
-    )
-    followed = column([each.followed for each in tracks]) * same_pose
-    young = config.young * np.exp(-column([each.seen_at - each.born_at for each in tracks]) / 0.5)
+def _place_costs(tracks: list[Track], seen: list[Observation], config: TrackerConfig) -> np.ndarray:
+    """Of each box's centre, from the nearer of the motion model's place and flow's; and of its size."""
+    boxes, sizes = np.array([each.box for each in seen]), _column([each.size for each in tracks])
+    places = [
+        (each.motion.centre, box_centre(each.box) if each.followed > config.flow_fails else each.motion.centre)
+        for each in tracks
+    ]
+    offsets = np.square((boxes[:, None, :2] + boxes[:, None, 2:]) / 2 - _column(places)).sum(-1).min(-1) / sizes**2
+    variance = _column([each.motion.covariance[0, 0] for each in tracks]) + [each.noise(config) ** 2 for each in seen]
+    resized = np.log(np.maximum(box_sides(boxes), 1) / sizes) / config.size_noise
     return (
-        np.minimum(place + size, 8 - 14 * followed + 100 * (followed < 0.2))
-        + looks
-        - config.flow_bonus * followed
-        + young
+        np.log(variance / EVEN_SPREAD**2)
+        + (TAIL + 2) / 2 * np.log1p(offsets / variance / TAIL)
+        + (TAIL + 1) / 2 * np.log1p(resized**2 / TAIL)
     )
+
+
+def _column(values: list[Any]) -> np.ndarray:
+    return np.array(values)[:, None]

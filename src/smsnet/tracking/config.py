@@ -1,64 +1,102 @@
-"""Every threshold of the tracker."""
+"""Every decision threshold of the tracker. `benchmarks/tracking.py rules` scores it with each rule switched off."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class TrackerConfig:
+    """Times are in seconds, and lengths in person sizes: the longer side of a person's box."""
+
+    # When the networks run
     detect_seconds: float = 0.29
+    """Between detections. With the frame that it waits for, a newcomer is found within a third of a second."""
     search_seconds: float = 0.09
-    search_for: float = 1.0
+    """The same while nobody is in view, one of the `subjects` is missing, or somebody's pose has faded."""
     carry_seconds: float = 0.075
     carry_reshaping: float = 0.005
+    """Flow alone may carry someone for this long, until their joints have moved against each other by this much."""
     crowd: int = 2
+    """With more people in view, `carry_reshaping` grows in step, so that time grows more slowly than their number."""
     flow_holds: float = 0.8
     flow_fails: float = 0.3
+    """Shares of a person that flow found again. Only those whom it holds are carried; where it fails, joints restart."""
     same_box_iou: float = 0.5
     box_gain: float = 0.5
+    """A detection that overlaps a track's box by this much pulls the crop this far towards itself."""
+    far_lean: float = 0.7
+    """Radians. Someone who leans further is also tried in a turned crop whenever the detector runs."""
+
+    # Who is there
     least_pose: float = 0.5
-    clear_pose: float = 0.7
+    clear_pose: float = 0.75
     undetected_seconds: float = 2.0
-    covered_pose: float = 0.2
-    new_track: float = 0.4
-    covered_new: float = 0.2
+    """The pose score that keeps a track rises from the first to the second, while the detector misses it this long."""
+    covered_newcomer: float = 0.4
+    """A newcomer's pose score counts this much less if their box is all covered: it is often a piece of someone."""
     memory_seconds: float = 3.0
     memory_after_leaving: float = 0.6
-    far_lean: float = 0.7
+    """How long a hidden track is kept; less at the picture's edge, where the next one in is likely somebody else."""
+
+    # The motion model, as standard deviations
     position_noise: float = 0.05
     covered_noise: float = 2.0
-    acceleration: float = 0.15
+    """Of a box's centre; and how many times as much is added when the box is all covered."""
     first_speed: float = 0.7
+    """A second: a walk."""
+    acceleration: float = 0.15
+    """The change of that speed in a second."""
     size_noise: float = 0.15
-    appearance_weight: float = 12.0
-    appearance_seconds: float = 1.5
-    appearance_even: float = 0.4
+    """Of the logarithm of a box's size."""
+
+    # Association. Costs are negative log odds of being the same person
+    gate: float = 2.0
+    """A dearer pair is two people."""
+    even_distance: float = 0.4
+    """The appearance distance that says nothing. On the MOT clips the median is 0.2 for one person and 0.7 for two."""
+    appearance_weight: float = 18.0
     covered_appearance: float = 0.7
-    flow_bonus: float = 4.0
-    gate: float = 4.0
-    tail: float = 3.0
-    young: float = 1.0
-    sudden: float = 0.6
-    least_sudden: float = 0.3
-    regain_seconds: float = 0.7
-    longest_swap: float = 0.1
-    limbs_apart: float = 0.08
-    swap_ratio: float = 0.5
+    """The cost of a unit of that distance, and the share of it that is ignored when the box is all covered."""
+    appearance_seconds: float = 1.5
+    """A track's colours are a mean over about this long."""
+    flow_weight: float = 4.0
+    """The gain for a pose that is just where flow expected it."""
+    far_cost: float = 2.0
+    """The most that distance can cost, for each track. Where there are few people, a look-alike is unlikely."""
+    young_cost: float = 1.0
+    young_seconds: float = 0.5
+    """The cost of a track that has only just begun, which may be a second one on the same body, and how it fades."""
+
+    # Jump cuts, where the scene stays and the people change
+    jump_flow: float = 0.6
+    jump_distance: float = 0.35
+    jump_speed: float = 0.3
+    """Flow falls to this share of the usual, and colours change by this much, in someone slower than this."""
+
+    # Joints, as standard deviations
     joint_noise: float = 0.002
+    """Of the network's joint that scores 1. It grows with the inverse square of the score."""
     drift: float = 0.002
+    """How far a joint may creep unseen in a second."""
     limb_flow_error: float = 0.5
     body_flow_error: float = 0.05
-    unfound: float = 0.02
-    prominence_seconds: float = 5.0
-    takeover: float = 2.0
-    look_hidden: float = 0.0
-    outrun: float = 0.12
-    x1: float = 0
-    x2: float = 2
-    x3: float = 4
-    x4: float = 2
-    x5: float = 0.3
-    x6: float = 1
-    x7: float = 0
-    steady: float = 0.6
+    """The share of a movement that flow may get wrong. The window about a limb also holds background."""
+    unfound_error: float = 0.02
+    """Of a joint that flow lost."""
+
+    # Left and right
+    limbs_apart: float = 0.08
+    """Twin joints that are nearer than this cannot be told apart."""
+    swap_ratio: float = 0.5
+    """A joint is on the wrong side if it is this much nearer to its twin's place than to its own."""
     side_earning: float = 0.5
     side_evidence: float = 0.2
+    """Agreement counts this much against disagreement, up to a limit: 0.2 s of joints scoring 0.64, 0.06 s at 0.97."""
+
+    # The most prominent people
+    prominence_seconds: float = 5.0
+    takeover: float = 2.0
+    """Prominence is a mean over this long, and a chosen person gives way only to this many times their own."""
+    x1: float = 0
+    x2: float = 0
+    x3: float = 0
+    x4: float = 0

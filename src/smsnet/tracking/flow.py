@@ -20,6 +20,8 @@ WINDOW, LEVELS = (9, 9), 2
 STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.02)
 SAME_PIXELS = 11.0
 """The mean difference in grey levels up to which the surroundings of a joint count as found again."""
+VOTING_SCORE, LEAST_SHARE = 1 / 3, 0.2
+"""The body's shift is the median of the joints that score this share of the best, if this much of it was found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +68,10 @@ class Patch:
             self.grey, grey, before, start, None, None, WINDOW, LEVELS, STOP, cv2.OPTFLOW_USE_INITIAL_FLOW, 1e-5
         )
         found = (status[:, 0] > 0) & (error[:, 0] < SAME_PIXELS)
-        moves, voters = after * self.step + (origin - joints), found & (weights >= weights.max() / 3)
-        shift = (
-            np.array([median(axis) for axis in moves[voters].T.tolist()]) if voters.sum() > 0.2 * len(voters) else guess
-        )
+        moves, voters = after * self.step + (origin - joints), found & (weights >= VOTING_SCORE * weights.max())
         share = float(weights @ found / weights.sum())
+        agreed = voters.any() and share > LEAST_SHARE
+        shift = np.array([median(axis) for axis in moves[voters].T.tolist()]) if agreed else guess
         return Movement(shift, np.where(found[:, None], moves, shift), found, share), Patch(grey, origin, self.step)
 
 

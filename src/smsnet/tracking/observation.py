@@ -6,9 +6,9 @@ import numpy as np
 
 from smsnet.core.geometry import box_areas, shared_areas
 from smsnet.pipeline import Observations
-from smsnet.pipeline.observations import confidence
 from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.appearance import Appearance
+from smsnet.tracking.config import TrackerConfig
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +32,17 @@ class Observation:
     turned: bool
     covered: float
 
-    @property
-    def confidence(self) -> float:
-        return float(confidence(self.box_score, self.pose_score))
+    def noise(self, config: TrackerConfig) -> float:
+        """How far the box's centre may be from the person's, in person sizes."""
+        return config.position_noise * (1 + config.covered_noise * self.covered)
 
 
 def described(
-    image: np.ndarray, found: Observations, detected: np.ndarray, others: list[np.ndarray], anatomy: Anatomy
+    image: np.ndarray, found: Observations, boxes: np.ndarray, detected: np.ndarray, anatomy: Anatomy
 ) -> list[Observation]:
-    """Each row as an `Observation`. `others` are the boxes of people who are in view but were not looked at."""
-    poses = found.poses
+    """Each row as an `Observation`. `boxes` are the rows' own, then those of anybody else in view."""
+    poses, boxes = found.poses, boxes.astype(np.float64)
     joints, scores = poses.keypoints.astype(np.float64), poses.scores.astype(np.float64) + 1e-9
-    fitted = list(map(anatomy.fitted_box, poses.boxes.astype(np.float64), joints, scores))
-    boxes = within(np.reshape(fitted + others, (-1, 4)), image)
     covered = (shared_areas(boxes, boxes) * (1 - np.eye(len(boxes)))).max(1, initial=0) / (box_areas(boxes) + 1e-9)
     return [
         Observation(

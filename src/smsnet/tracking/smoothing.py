@@ -11,6 +11,9 @@ import numpy as np
 from smsnet.tracking.config import TrackerConfig
 from smsnet.tracking.flow import Movement
 
+LEAST_SCORE = 0.05
+"""Here a joint may already be anywhere on the body."""
+
 
 @dataclass(eq=False)
 class JointFilter:
@@ -26,18 +29,15 @@ class JointFilter:
     def predict(self, movement: Movement, size: float, seconds: float, config: TrackerConfig) -> None:
         own = np.square(movement.joints - movement.shift).sum(1) * config.limb_flow_error**2
         body = float(movement.shift @ movement.shift) * config.body_flow_error**2
-        self.joints = self.joints + movement.joints
-        self.variance = (
-            self.variance + (own + body) / size**2 + config.drift**2 * seconds + config.unfound**2 * ~movement.found
-        )
+        unseen = config.drift**2 * seconds + config.unfound_error**2 * ~movement.found
+        self.joints, self.variance = self.joints + movement.joints, self.variance + (own + body) / size**2 + unseen
 
-    def correct(self, joints: np.ndarray, scores: np.ndarray, size: float, config: TrackerConfig) -> None:
+    def correct(self, joints: np.ndarray, scores: np.ndarray, restarted: np.ndarray, config: TrackerConfig) -> None:
+        """The joints in the mask `restarted` are taken as they come."""
         noise = _noise(scores, config)
-        surprise = np.square((joints - self.joints) / size).sum(1)
-        variance = self.variance + config.x1 * np.maximum(surprise - config.x3 * noise, 0) * scores ** config.x2
-        gain = variance / (variance + noise)
+        gain = np.where(restarted, 1, self.variance / (self.variance + noise))
         self.joints, self.variance = self.joints + gain[:, None] * (joints - self.joints), gain * noise
 
 
 def _noise(scores: np.ndarray, config: TrackerConfig) -> np.ndarray:
-    return np.square(config.joint_noise / np.maximum(scores, 0.05) ** config.x4)
+    return np.square(config.joint_noise / np.maximum(scores, LEAST_SCORE) ** 2)

@@ -9,7 +9,7 @@ import numpy as np
 from smsnet.core.geometry import box_centre
 from smsnet.pipeline.observations import confidence
 from smsnet.tracking.anatomy import Anatomy
-from smsnet.tracking.appearance import Appearance
+from smsnet.tracking.appearance import Appearance, appearance_distances
 from smsnet.tracking.config import TrackerConfig
 from smsnet.tracking.flow import Patch
 from smsnet.tracking.motion import MotionModel, rate
@@ -17,9 +17,26 @@ from smsnet.tracking.observation import Observation, box_size
 from smsnet.tracking.sides import Sides
 from smsnet.tracking.smoothing import JointFilter
 
+LATELY = 0.3
+"""Seconds over which a size and the success of flow are averaged, and the most that one observation stands for."""
+
 
 @dataclass(eq=False)
 class Track:
+    """Everything known of one identity.
+
+    Attributes:
+        last, seen_at: the last observation, and its time.
+        box_score, detected_at: the detector's last score for them, and its time.
+        box, scores: the last observation's; the box moved along by flow since, and the scores on their proper sides.
+        size: the box's longer side, steadied.
+        flow_velocity: how fast flow last saw them move, in pixels a second.
+        leaving: whether they were lost on their way out of the picture.
+        followed, usually_followed: the share of them that flow found in this frame, and lately.
+        reshaped: how far their joints have moved against each other since the last observation, in person sizes.
+        prominence, chosen: kept by `Selection`.
+    """
+
     identity: int
     last: Observation
     box: np.ndarray
@@ -30,7 +47,6 @@ class Track:
     filter: JointFilter
     patch: Patch
     flow_velocity: np.ndarray
-    found: np.ndarray
     sides: Sides
     born_at: float
     seen_at: float
@@ -40,7 +56,7 @@ class Track:
     leaving: bool = False
     followed: float = 0.0
     reshaped: float = 0.0
-    steadiness: float = 0.0
+    usually_followed: float = 0.0
     prominence: float = 0.0
     chosen: bool = False
 
@@ -59,7 +75,6 @@ class Track:
             JointFilter.starting(seen.joints, seen.scores, config),
             Patch.around(image, seen.box),
             flow_velocity=np.zeros(2),
-            found=np.zeros(len(seen.joints), bool),
             sides=Sides(np.zeros(len(anatomy.limbs))),
             born_at=time,
             seen_at=time,
@@ -84,31 +99,27 @@ class Track:
         own = np.square(movement.joints - movement.shift).sum(1)
         self.reshaped += math.sqrt(own @ weights / weights.sum()) / self.size
         self.box, self.patch = self.box + np.tile(movement.shift, 2), patch
-        self.followed, self.found, self.flow_velocity = (
-            movement.share,
-            movement.found,
-            (movement.shift - jump) / seconds,
-        )
+        self.followed, self.flow_velocity = movement.share, (movement.shift - jump) / seconds
 
     def update(
         self, seen: Observation, image: np.ndarray, time: float, anatomy: Anatomy, config: TrackerConfig
     ) -> None:
         seconds, unbroken = time - self.seen_at, self.followed > config.flow_fails
-        self.motion.correct(box_centre(seen.box), config.position_noise * (1 + config.covered_noise * seen.covered))
+        self.motion.correct(box_centre(seen.box), seen.noise(config))
         if unbroken:
-            joints, self.scores, changed = self.sides.repair(seen, self.filter.joints, self.found, self.size, seconds, anatomy, config)
-            self.filter.variance[changed] = 1
-            self.filter.correct(joints, self.scores, self.size, config)
+            joints, self.scores, mixed = self.sides.repair(
+                seen, self.filter.joints, self.size, seconds, anatomy, config
+            )
+            self.filter.correct(joints, self.scores, mixed, config)
         else:
             self.scores, self.filter = seen.scores, JointFilter.starting(seen.joints, seen.scores, config)
             self.flow_velocity, self.sides = self.motion.velocity, Sides(np.zeros(len(anatomy.limbs)))
         if not (unbroken and self.patch.fits(seen.box)):
             self.patch = Patch.around(image, seen.box)
-        step = min(seconds, config.detect_seconds)
-        self.steadiness += (self.followed - self.steadiness) * rate(step, 0.3)
-        learning = rate(step, min(time - self.born_at, config.appearance_seconds)) * (1 - seen.covered) ** 2
-        self.appearance = self.appearance.blended(seen.appearance, learning)
-        self.size += (box_size(seen.box) - self.size) * rate(seconds, 0.3)
+        learning = rate(min(seconds, LATELY), min(time - self.born_at, config.appearance_seconds))
+        self.appearance = self.appearance.blended(seen.appearance, learning * (1 - seen.covered) ** 2)
+        self.size += (box_size(seen.box) - self.size) * rate(seconds, LATELY)
+        self.usually_followed += (self.followed - self.usually_followed) * rate(seconds, LATELY)
         if seen.detected:
             self.detected_at, self.box_score = time, seen.box_score
         self.last, self.box, self.seen_at, self.visible, self.reshaped = seen, seen.box, time, True, 0.0
@@ -126,14 +137,16 @@ class Track:
             cv2.convertScaleAbs(self.patch.grey, alpha=gain),
         )
 
+    def is_forgotten(self, time: float, config: TrackerConfig) -> bool:
+        memory = config.memory_after_leaving if self.leaving else config.memory_seconds
+        return not self.visible and time - self.seen_at > memory
+
     def is_replaced_by(self, seen: Observation, config: TrackerConfig) -> bool:
-        """Whether this is a jump cut: someone who stood clear and steady is all at once somebody else."""
+        """Whether someone who stood still and clear, and whom flow held, has all at once become somebody else."""
         return (
             self.visible
-            and self.steadiness > config.steady
-            and self.followed < config.sudden * self.steadiness
+            and max(self.followed, config.flow_fails) < config.jump_flow * self.usually_followed
             and max(seen.covered, self.last.covered) == 0
-            and seen.pose_score > config.least_pose
-            and math.hypot(*self.motion.velocity) < config.x5 * self.size
-            and self.appearance.distance(seen.appearance) > config.least_sudden
+            and math.hypot(*self.motion.velocity) < config.jump_speed * self.size
+            and appearance_distances([self.appearance], [seen.appearance]).item() > config.jump_distance
         )

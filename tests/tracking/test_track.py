@@ -1,5 +1,7 @@
 """Clips made by moving cut-outs of a photo before a backdrop, through the real networks."""
 
+import copy
+import io
 from dataclasses import replace
 
 import cv2
@@ -7,8 +9,7 @@ import numpy as np
 import pytest
 from skimage import data
 
-from smsnet import Poses, Skeleton
-from smsnet.tracking import track
+from smsnet import InputError, PoseEstimator, Poses, Skeleton
 
 BACKDROP = cv2.resize(np.random.default_rng(0).integers(110, 170, (9, 16, 3), np.uint8), (640, 360))
 
@@ -38,23 +39,30 @@ def identities(estimator, frames, **options):
     return [each.poses.ids[each.poses.boxes[:, 0].argsort()].tolist() for each in track(estimator, frames, **options)]
 
 
-class Wrapped:
-    """The estimator, counting its networks' runs and passing each pose through `alter`."""
+def track(estimator, frames, **options):
+    return estimator.track(frames, **options)
 
-    def __init__(self, estimator, alter=lambda poses: poses, **attributes):
-        self._estimator, self._alter, self.detections, self.crops = estimator, alter, 0, 0
-        vars(self).update(attributes)
 
-    def __getattr__(self, name):
-        return getattr(self._estimator, name)
+def watched(estimator, alter=lambda poses: poses, **attributes):
+    """A copy whose pipeline has these attributes, counts its networks' runs, and passes each pose through `alter`."""
+    real, twin = estimator.pipeline, object.__new__(PoseEstimator)
+    vars(twin).update(vars(estimator), pipeline=copy.copy(real), detections=0, crops=0)
 
-    def detect(self, rgb):
-        self.detections += 1
-        return self._estimator.detect(rgb)
+    def detect(rgb):
+        twin.detections += 1
+        return real.detect(rgb)
 
-    def locate(self, rgb, boxes, *more):
-        self.crops += len(boxes)
-        return self._alter(self._estimator.locate(rgb, boxes, *more))
+    def observe(rgb, boxes, *more, **named):
+        twin.crops += len(boxes)
+        found = real.observe(rgb, boxes, *more, **named)
+        return replace(found, poses=alter(found.poses))
+
+    vars(twin.pipeline).update(attributes, detect=detect, observe=observe)
+    return twin
+
+
+def configured(estimator, **changes):
+    return watched(estimator, config=replace(estimator.pipeline.config, **changes))
 
 
 def test_nobody_gives_empty_poses_for_every_frame(estimator):
@@ -75,7 +83,7 @@ def test_a_person_who_is_never_upright_is_found_and_followed(estimator, orange, 
 
 @pytest.mark.parametrize("step", [2, 25])
 def test_moving_person_is_followed_without_lag_and_with_few_network_runs(estimator, orange, step):
-    counted, lefts = Wrapped(estimator), 20 + step * np.arange(18)
+    counted, lefts = watched(estimator), 20 + step * np.arange(18)
     frames = list(track(counted, [stage((orange, left)) for left in lefts]))
     assert all(each.poses.ids.tolist() == [1] for each in frames)
     noses = np.array([each.poses.keypoints[0, 0] for each in frames])
@@ -91,7 +99,7 @@ def test_movement_as_slow_as_the_noise_is_not_smoothed_away(estimator, orange):
 
 
 def test_exact_runs_both_networks_on_every_frame(estimator, orange):
-    counted = Wrapped(estimator, exact=True)
+    counted = configured(estimator, exact=True)
     assert identities(counted, [stage((orange, 200))] * 4) == [[1]] * 4
     assert counted.detections == 4 and counted.crops >= 4
 
@@ -165,28 +173,29 @@ def test_person_is_followed_through_a_roll_of_the_camera(estimator, orange):
 def test_main_person_is_the_large_one_and_stays_so(estimator, orange, blue):
     small, near = cv2.resize(blue, None, fx=0.6, fy=0.6), cv2.resize(blue, None, fx=1.4, fy=1.4)
     frames = [stage((small, 20), (orange, 180))] * 15 + [stage((orange, 180), (near, 400))] * 5
-    found = [each.poses for each in track(estimator, frames, fps=10, main_person=True)]
+    found = [each.poses for each in track(estimator, frames, fps=10, most_prominent=1)]
     assert all(len(poses) == 1 and 180 < poses.keypoints[0, 0, 0] < 344 for poses in found)
 
 
 def test_brief_swap_is_repaired_and_a_lasting_one_is_accepted(estimator, orange):
-    swapping = False
+    swapping, swapped = False, []
 
     def swap(poses):
         order = list(poses.skeleton.mirror) if swapping else slice(None)
+        swapped.extend([True] * swapping * len(poses))
         return replace(poses, keypoints=poses.keypoints[:, order], scores=poses.scores[:, order])
 
     def frames():
         nonlocal swapping
-        for index in range(60):
-            swapping = 6 <= index < 11 or index >= 20
+        for index in range(48):
+            swapping = (index >= 18 and not swapped) or index >= 30
             yield stage((orange, 100 + index))
 
     facing = [
         each.poses.keypoints[0, 5, 0] - each.poses.keypoints[0, 6, 0]
-        for each in track(Wrapped(estimator, swap), frames())
+        for each in track(watched(estimator, swap), frames())
     ]
-    assert min(facing[:20]) > 0.9 * facing[0] > 0 and max(facing[35:]) < -0.9 * facing[0]
+    assert min(facing[:30]) > 0.8 * facing[0] > 0 and max(facing[40:]) < -0.8 * facing[0]
 
 
 @pytest.mark.parametrize("joints", [[0], [0, 5, 6]])
@@ -197,7 +206,7 @@ def test_any_skeleton_is_tracked(estimator, orange, joints):
         return Poses(poses.keypoints[:, joints], poses.scores[:, joints], poses.boxes, poses.confidence, skeleton)
 
     frames = [stage((orange, 20 + 10 * index)) for index in range(12)]
-    assert identities(Wrapped(estimator, reduce, skeleton=skeleton), frames) == [[1]] * 12
+    assert identities(watched(estimator, reduce, skeleton=skeleton, scored_joints=len(joints)), frames) == [[1]] * 12
 
 
 def test_reused_buffer_and_changing_size(estimator, orange):
@@ -212,5 +221,90 @@ def test_reused_buffer_and_changing_size(estimator, orange):
     assert ids[:4] == [[1]] * 4 and len(ids[4]) == 1
 
 
-def test_real_clip_of_one_person_has_one_id(estimator, shared):
-    assert identities(estimator, shared / "data/videos/squats.mp4", end=5) == [[1]] * 25
+@pytest.mark.parametrize(("skeleton", "joints"), [("full", 23), ("mpii", 16)])
+def test_the_shipped_skeletons_are_tracked(orange, blue, skeleton, joints):
+    frames = [stage((orange, 20 + 5 * index), (blue, 400)) for index in range(6)]
+    found = [each.poses for each in PoseEstimator(threads=1, skeleton=skeleton).track(frames)]
+    assert all(poses.ids.tolist() == [1, 2] and poses.keypoints.shape == (2, joints, 2) for poses in found)
+
+
+def test_a_fixed_number_of_subjects_keeps_that_many_ids(estimator, orange, blue):
+    elsewhere = cv2.resize(data.coffee(), (640, 360))
+    frames = [stage((orange, 20), (blue, 400))] * 2 + [BACKDROP] * 5
+    frames += [stage((blue, 100), (orange, 450), backdrop=elsewhere)] * 2
+    ids = identities(PoseEstimator(threads=1, subjects=2), frames, fps=1)
+    assert set().union(*ids) == {1, 2} and len(ids[0]) == len(ids[-1]) == 2
+
+
+def test_a_region_and_ids_choose_people_and_leave_their_numbers(estimator, orange, blue):
+    frames = [stage((orange, 20), (blue, 400))] * 2
+    left, right = identities(estimator, frames)[-1]
+    assert identities(estimator, frames, roi=[320, 0, 640, 360])[-1] == [right]
+    assert identities(estimator, frames, roi=[0, 0, 320, 360], most_prominent=1)[-1] == [left]
+    assert identities(estimator, frames, ids=[right, 9])[-1] == [right]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"roi": [1, 2, 3]}, "four numbers"),
+        ({"roi": [300, 200, 100, 100]}, "not a width and height"),
+        ({"roi": [0.2, 0.1, 0.8, 1]}, "640x360 pixels"),
+        ({"roi": [700, 0, 900, 300]}, "holds nobody"),
+        ({"ids": 3}, "a list"),
+        ({"ids": "12"}, "whole number"),
+        ({"most_prominent": 0}, "from 1 up"),
+    ],
+)
+def test_a_bad_choice_of_people_is_refused(estimator, options, message):
+    with pytest.raises(InputError, match=message):
+        estimator.tracker(**options).update(BACKDROP, 0)
+
+
+def test_stride_and_fps_set_the_frames_and_the_clock(estimator, orange):
+    frames = list(estimator.track([stage((orange, 100 + 4 * index)) for index in range(7)], stride=3, fps=60))
+    assert [(each.index, each.time, each.poses.ids.tolist()) for each in frames] == [
+        (n, n / 60, [1]) for n in (0, 3, 6)
+    ]
+
+
+def test_bad_frames_times_and_boxes_change_nothing(estimator, orange):
+    clean, abused = estimator.tracker(), estimator.tracker()
+    for index in range(3):
+        image, time = stage((orange, 100 + 5 * index)), index / 30
+        assert np.array_equal(
+            abused.update(image[..., ::-1], time, bgr=True).keypoints, clean.update(image, time).keypoints
+        )
+        for arguments in [
+            *((bad, 1) for bad in (None, image / 255, image[:0], b"not a picture")),
+            *((image, bad) for bad in (time, -1, float("nan"), float("inf"), "1", None)),
+            *((image, 1, bad) for bad in ([[1, 2, 3]], [[50, 50, 10, 10]], [[0.2, 0.1, 0.7, 0.8]])),
+        ]:
+            with pytest.raises(InputError):
+                abused.update(*arguments)
+
+
+def test_the_callers_boxes_skip_the_detector_and_give_a_pose_each_in_order(estimator, orange, blue):
+    counted, image = watched(estimator), stage((orange, 20), (blue, 400))
+    tracker, boxes = counted.tracker(smooth=False), np.array([[20, 120, 184, 360, 1], [400, 120, 564, 360, 0.25]])
+    first, second = tracker.update(image, 0, boxes), tracker.update(image, 0.1, boxes[::-1])
+    assert (first.ids.tolist(), second.ids.tolist()) == ([1, 2], [2, 1])
+    alone = estimator(image, boxes[::-1])
+    for name in "keypoints", "boxes", "confidence":
+        assert getattr(second, name) == pytest.approx(getattr(alone, name), abs=1e-4)
+    assert len(tracker.update(image, 0.2, [])) == 0
+    assert tracker.update(image, 0.3, boxes[1:, :4]).ids.tolist() == [2] and counted.detections == 0
+
+
+def test_a_restored_tracker_goes_on_exactly(estimator, orange, blue):
+    frames = [stage((orange, x), (blue, 470 - x)) for x in np.linspace(10, 460, 14)]
+    unbroken, state = estimator.tracker(most_prominent=2), estimator.tracker().state()
+    for index, image in enumerate(frames):
+        np.savez(file := io.BytesIO(), **state)
+        restored = estimator.tracker(most_prominent=2)
+        restored.restore(np.load(io.BytesIO(file.getvalue()), allow_pickle=False))
+        assert restored.update(image, index / 10).to_dict() == unbroken.update(image, index / 10).to_dict()
+        state = restored.state()
+    for damaged in {}, state | {"version": np.array(0)}, state | {"joints": state["joints"][1:]}:
+        with pytest.raises(InputError, match="not a state"):
+            restored.restore(damaged)

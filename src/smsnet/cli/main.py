@@ -13,7 +13,20 @@ from smsnet.core.errors import SmsnetError
 from smsnet.core.interrupts import stopping_gently
 
 STOPPED = 130
-COMMANDS = ("predict", "measure", "actions", "eval", "train", "compare", "label", "export", "demo", "info", "bench")
+COMMANDS = (
+    "predict",
+    "measure",
+    "actions",
+    "eval",
+    "eval_tracks",
+    "train",
+    "compare",
+    "label",
+    "export",
+    "demo",
+    "info",
+    "bench",
+)
 
 app = typer.Typer(
     help="Find people's joints in photos and clips.",
@@ -24,7 +37,7 @@ app = typer.Typer(
 )
 app.callback()(lambda: None)
 for name in COMMANDS:
-    app.command(name)(import_module(f"smsnet.cli.{name}").command)
+    app.command(name.replace("_", "-"))(import_module(f"smsnet.cli.{name}").command)
 
 
 class _NoBlasForNumba:

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from smsnet.core.poses import KEYPOINT_THRESHOLD
-from smsnet.core.skeleton import Skeleton
+from smsnet.core.skeleton import DEFAULT_SIGMA, Skeleton
 
 SAMPLES_PER_PART = 16
 TRUNK_BANDS = 3
-PADDING = 0.05, 0.05
-"""Between the outermost joints and the box, in person sizes. A head's top is about 0.1 above the eyes."""
-MOST_JOINTS = 0.7
+PADDING = 0.05
+"""From the outermost joints to the box: this share of their extent along that axis, plus this share of the longer."""
+MOST_JOINTS, LIKELY_JOINT = 0.7, 0.1
+"""With this share of a person's joints sure, the box is drawn anew round all that score this much."""
 
 
 class Anatomy:
@@ -22,7 +23,7 @@ class Anatomy:
         sigmas, mirror: the skeleton's.
         limbs: (L, K) masks, each a left limb with its right twin, which are mistaken for each other as a whole.
         samples: (P, SAMPLES_PER_PART, K) weights that turn joints into points on each part of the body.
-        parts: (P, K) the same for each part's middle.
+        parts: (P, K) weights that turn the joints' scores into how much each part counts.
     """
 
     def __init__(self, skeleton: Skeleton, scored_joints: int) -> None:
@@ -31,7 +32,9 @@ class Anatomy:
         joint = np.eye(len(skeleton))
         bones = [bone for bone in skeleton.edges if max(bone) < scored_joints]
         bones = bones or [(each, each) for each in range(scored_joints)]
-        hips, shoulders, ears = ([skeleton.get(f"{side}_{part}") for side in ("left", "right")] for part in _GIRDLES)
+        hips, shoulders, ears = (
+            [skeleton.get(f"{side}_{part}") for side in ("left", "right")] for part in ("hip", "shoulder", "ear")
+        )
         samples, self._upward = [], None
         if None not in hips + shoulders:
             self._upward = (joint[np.array(shoulders)] - joint[np.array(hips)]).mean(0)
@@ -40,11 +43,14 @@ class Anatomy:
             samples += _bands(joint[np.array(hips)], joint[np.array(shoulders)], TRUNK_BANDS)
         if None not in shoulders + ears:
             samples += _bands(joint[np.array(shoulders)], joint[np.array(ears)], 1)
+        worth = [1.0] * len(samples)
         for bone in sorted({min(tuple(sorted(bone)), tuple(sorted(self.mirror[list(bone)]))) for bone in bones}):
             twins = joint[[list(bone), self.mirror[list(bone)]]]
             samples.append(np.concatenate([_between(*ends, SAMPLES_PER_PART // 2) for ends in twins]))
+            # A joint's tolerance is a fair measure of how much body there is around it, and faces are much alike.
+            worth.append(min(self.sigmas[list(bone)].mean() / DEFAULT_SIGMA, 1))
         self.samples = np.array(samples)
-        self.parts = self.samples.mean(1)
+        self.parts = self.samples.mean(1) * np.sqrt(worth)[:, None]
 
     def lean(self, joints: np.ndarray) -> float:
         """Radians clockwise from upright; 0 for a skeleton without hips and shoulders."""
@@ -52,22 +58,19 @@ class Anatomy:
         return math.atan2(x, -y)
 
     def fitted_box(self, box: np.ndarray, joints: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """The box, changed only as far as the joints demand. A box made anew from them would pass their noise on."""
+        """The next crop's box. Centring it on the joints gains a point of joint accuracy over only widening it."""
         sure = joints[self.core & (scores > KEYPOINT_THRESHOLD)]
         if len(sure) < 2:
             return box
         low, high = sure.min(0), sure.max(0)
         extent = high - low
-        padding = PADDING[0] * extent + PADDING[1] * extent.max()
+        padding = PADDING * (extent + extent.max())
         low, high = low - padding, high + padding
         # Unsure joints may lie anywhere in the box, and an animal's few joints say little about its outline.
         if self._upward is not None and len(sure) >= MOST_JOINTS * self.core.sum():
-            likely = joints[self.core & (scores > KEYPOINT_THRESHOLD / 3)]
+            likely = joints[self.core & (scores > LIKELY_JOINT)]
             return np.concatenate([likely.min(0) - padding, likely.max(0) + padding])
         return np.concatenate([np.minimum(box[:2], low), np.maximum(box[2:], high)])
-
-
-_GIRDLES = "hip", "shoulder", "ear"
 
 
 def _between(start: np.ndarray, end: np.ndarray, count: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from smsnet.tracking.observation import Observation
 from smsnet.tracking.track import Track
 
 TAIL = 4
-"""Degrees of freedom of the Student's t that errors follow: people stop and turn far more often than a normal allows."""
+"""Degrees of freedom of the Student's t that errors follow: people stop and turn more than a normal allows."""
 EVEN_SPREAD = 0.5
 """In person sizes. Being just where a track is expected says nothing once that place is as uncertain as this."""
 
@@ -37,7 +37,7 @@ def associate(
     others = looks - config.flow_weight * _column([each.followed for each in tracks]) * same_pose
     young = config.young_cost * np.exp(_column([each.born_at - each.seen_at for each in tracks]) / config.young_seconds)
     # The right place chooses between tracks, but does not excuse the wrong colours.
-    return greedy_pairs(place + others + young, np.maximum(place, -config.x1) + others < gate)
+    return greedy_pairs(place + others + young, np.maximum(place, 0) + others < gate)
 
 
 def greedy_pairs(costs: np.ndarray, allowed: np.ndarray) -> dict[int, int]:
@@ -55,10 +55,13 @@ def greedy_pairs(costs: np.ndarray, allowed: np.ndarray) -> dict[int, int]:
 
 
 def _place_costs(tracks: list[Track], seen: list[Observation], config: TrackerConfig) -> np.ndarray:
-    """Of each box's centre, from the nearer of the motion model's place and flow's; and of its size."""
+    """Of each box's size, and its distance from where the track is heading or last was, whichever is nearer."""
     boxes, sizes = np.array([each.box for each in seen]), _column([each.size for each in tracks])
     places = [
-        (each.motion.centre, box_centre(each.box) if each.followed > config.flow_fails else each.motion.centre)
+        (
+            each.motion.centre,
+            box_centre(each.box) if each.followed > config.flow_fails or not config.x1 else each.motion.centre,
+        )
         for each in tracks
     ]
     offsets = np.square((boxes[:, None, :2] + boxes[:, None, 2:]) / 2 - _column(places)).sum(-1).min(-1) / sizes**2

@@ -11,15 +11,15 @@ class TrackerConfig:
     detect_seconds: float = 0.29
     """Between detections. With the frame that it waits for, a newcomer is found within a third of a second."""
     search_seconds: float = 0.09
-    """The same while nobody is in view, one of the `subjects` is missing, or somebody's pose has faded."""
+    """The same while nobody is in view, a pose has faded, or one of a few people or of the `subjects` is hidden."""
     carry_seconds: float = 0.075
     carry_reshaping: float = 0.005
     """Flow alone may carry someone for this long, until their joints have moved against each other by this much."""
     crowd: int = 2
-    """With more people in view, `carry_reshaping` grows in step, so that time grows more slowly than their number."""
+    """With more people in view, `carry_reshaping` grows as their number squared, up to `carry_seconds`."""
     flow_holds: float = 0.8
     flow_fails: float = 0.3
-    """Shares of a person that flow found again. Only those whom it holds are carried; where it fails, joints restart."""
+    """Shares of a person that flow found again: enough to be carried, and so little that the joints start afresh."""
     same_box_iou: float = 0.5
     box_gain: float = 0.5
     """A detection that overlaps a track's box by this much pulls the crop this far towards itself."""
@@ -31,6 +31,9 @@ class TrackerConfig:
     clear_pose: float = 0.75
     undetected_seconds: float = 2.0
     """The pose score that keeps a track rises from the first to the second, while the detector misses it this long."""
+    proven_box: float = 0.5
+    proven_pose: float = 0.6
+    """It rises only to the second for someone whose box once scored the first: back-lit, perhaps, but no statue."""
     covered_newcomer: float = 0.4
     """A newcomer's pose score counts this much less if their box is all covered: it is often a piece of someone."""
     memory_seconds: float = 3.0

@@ -24,21 +24,22 @@ class Sides:
         seen: Observation,
         expected: np.ndarray,
         size: float,
-        seconds: float,
+        seconds: tuple[float, float],
         anatomy: Anatomy,
         config: TrackerConfig,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The joints and scores, with limbs put back where flow `expected` them; and a mask of limbs that were not."""
+        """The joints and scores, with limbs put back where flow `expected` them; and a mask of limbs that were not.
+
+        `seconds` are since the last observation, all of which agreement vouches for, and since the last frame.
+        """
         twin, limbs = anatomy.mirror, anatomy.limbs
         to_own, to_twin = (np.hypot(*(seen.joints - each).T) for each in (expected, expected[twin]))
         apart = anatomy.core & (np.hypot(*(expected - expected[twin]).T) > config.limbs_apart * size)
         on_twin = to_twin < config.swap_ratio * to_own
-        sureness = apart * -np.log(1.01 - seen.scores) * seconds
-        against, agreeing = (
-            (limbs * (on_twin * sureness)).max(1),
-            limbs @ sureness / limbs.dot(anatomy.core * 1.0).clip(1),
-        )
-        change = np.where(against > 0, -against, config.side_earning * agreeing)
+        sureness, weights = -np.log(1.01 - seen.scores), limbs * (apart * seen.scores)
+        against = (limbs * (apart * on_twin * sureness)).max(1)
+        agreeing = weights @ sureness / (weights.sum(1) + 1e-9)
+        change = np.where(against > 0, -against * seconds[1], config.side_earning * agreeing * seconds[0])
         # Where left and right meet, flow cannot tell which comes out as which.
         self.evidence = (self.evidence + change).clip(0, config.side_evidence) * (limbs @ apart)
         held = ((against > 0) & (self.evidence > 0)) @ limbs

@@ -31,6 +31,8 @@ class Track:
         box, scores: the last observation's; the box moved along by flow since, and the scores on their proper sides.
         size: the box's longer side, steadied.
         flow_velocity: how fast flow last saw them move, in pixels a second.
+        best_box_score: the highest that it ever gave them.
+        step: the seconds since the frame before.
         leaving: whether they were lost on their way out of the picture.
         followed, usually_followed: the share of them that flow found in this frame, and lately.
         reshaped: how far their joints have moved against each other since the last observation, in person sizes.
@@ -52,6 +54,8 @@ class Track:
     seen_at: float
     detected_at: float
     box_score: float
+    best_box_score: float
+    step: float = 0.0
     visible: bool = True
     leaving: bool = False
     followed: float = 0.0
@@ -80,6 +84,7 @@ class Track:
             seen_at=time,
             detected_at=time,
             box_score=seen.box_score,
+            best_box_score=seen.box_score,
         )
 
     @property
@@ -98,7 +103,7 @@ class Track:
         self.filter.predict(movement, self.size, seconds, config)
         own = np.square(movement.joints - movement.shift).sum(1)
         self.reshaped += math.sqrt(own @ weights / weights.sum()) / self.size
-        self.box, self.patch = self.box + np.tile(movement.shift, 2), patch
+        self.box, self.patch, self.step = self.box + np.tile(movement.shift, 2), patch, seconds
         self.followed, self.flow_velocity = movement.share, (movement.shift - jump) / seconds
 
     def update(
@@ -108,12 +113,14 @@ class Track:
         self.motion.correct(box_centre(seen.box), seen.noise(config))
         if unbroken:
             joints, self.scores, mixed = self.sides.repair(
-                seen, self.filter.joints, self.size, seconds, anatomy, config
+                seen, self.filter.joints, self.size, (seconds, self.step), anatomy, config
             )
             self.filter.correct(joints, self.scores, mixed, config)
+            # A limb that is held against the network gets another look in the next frame.
+            self.reshaped = 0.0 if np.array_equal(joints, seen.joints) else math.inf
         else:
             self.scores, self.filter = seen.scores, JointFilter.starting(seen.joints, seen.scores, config)
-            self.flow_velocity, self.sides = self.motion.velocity, Sides(np.zeros(len(anatomy.limbs)))
+            self.flow_velocity, self.sides, self.reshaped = self.motion.velocity, Sides(0 * self.sides.evidence), 0.0
         if not (unbroken and self.patch.fits(seen.box)):
             self.patch = Patch.around(image, seen.box)
         learning = rate(min(seconds, LATELY), min(time - self.born_at, config.appearance_seconds))
@@ -122,7 +129,8 @@ class Track:
         self.usually_followed += (self.followed - self.usually_followed) * rate(seconds, LATELY)
         if seen.detected:
             self.detected_at, self.box_score = time, seen.box_score
-        self.last, self.box, self.seen_at, self.visible, self.reshaped = seen, seen.box, time, True, 0.0
+            self.best_box_score = max(self.best_box_score, seen.box_score)
+        self.last, self.box, self.seen_at, self.visible = seen, seen.box, time, True
 
     def lose(self, image: np.ndarray, config: TrackerConfig) -> None:
         if self.visible:

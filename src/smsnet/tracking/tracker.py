@@ -160,7 +160,7 @@ class Tracker:
         return owners
 
     def _is_newcomer(self, seen: Observation) -> bool:
-        pose_score = seen.pose_score * (1 - self._config.covered_newcomer * seen.covered) - self._config.x4
+        pose_score = seen.pose_score * (1 - self._config.covered_newcomer * seen.covered)
         return seen.detected and bool(self._pipeline.config.is_person(np.array(seen.box_score), np.array(pose_score)))
 
     def _poses(self, image: np.ndarray, tracks: list[Track]) -> Poses:

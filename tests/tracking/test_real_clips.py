@@ -1,0 +1,69 @@
+"""Faults that real clips once showed."""
+
+import cv2
+import numpy as np
+import pytest
+
+from smsnet import joint_angles
+from smsnet.media.video import Video
+
+
+@pytest.fixture(scope="module")
+def videos(shared):
+    return shared / "data/videos"
+
+
+@pytest.fixture(scope="module")
+def start_of_sports(estimator, videos):
+    return [each.poses for each in estimator.track(videos / "sports.mp4", end=1.8)]
+
+
+@pytest.fixture(scope="module")
+def walk(videos):
+    with Video(videos / "sports.mp4", start=4.5, end=5.55) as video:
+        return {index: image for index, _, image in video}
+
+
+def test_one_person_has_one_id(estimator, videos):
+    assert [each.poses.ids.tolist() for each in estimator.track(videos / "squats.mp4", end=5)] == [[1]] * 25
+
+
+def test_the_man_on_the_roof_is_there_from_the_first_frame(start_of_sports):
+    for poses in start_of_sports:
+        assert poses.ids[0] == 1 and np.hypot(*(poses.joint("left_hip")[0] - (640, 270))) < 100
+
+
+@pytest.mark.parametrize(("frame", "elbow"), [(38, "right_elbow"), (52, "left_elbow")])
+def test_a_wrist_is_not_put_back_without_its_elbow(start_of_sports, frame, elbow):
+    # His arms are nearly straight. A wrist on one side and its elbow on the other make an acute angle.
+    assert joint_angles(start_of_sports[frame])[elbow][0] > 135
+
+
+@pytest.mark.parametrize("first", [135, 138, 141, 144, 147])
+def test_a_planted_ankle_stays_planted_while_the_other_swings_past(estimator, walk, first):
+    frames = [cv2.resize(walk[index], (884, 496), interpolation=cv2.INTER_AREA) for index in range(first, 167)]
+    found = [each.poses for each in estimator.track(frames, roi=[0, 280, 884, 496])][154 - first :]
+    # The other ankle comes from 90 pixels away, and a foot is 30 long.
+    assert [poses.joint("left_ankle")[0, 0] for poses in found] == pytest.approx([198] * 13, abs=15)
+
+
+@pytest.mark.parametrize(("hertz", "frames"), [(5, 39), (0.5, 75)])
+def test_a_knee_that_moves_two_pixels_keeps_its_amplitude_and_does_not_lag(estimator, walk, hertz, frames):
+    photo = walk[138][466:, 368:918]
+    grid = np.indices(photo.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
+    bump = np.exp(-np.square(grid - estimator(photo).joint("left_knee")[0]).sum(-1) / (2 * 60**2))[..., None] * (1, 0)
+    phases = 2 * np.pi * hertz * np.arange(frames) / 30
+    clip = (cv2.remap(photo, np.float32(grid - 2 * np.sin(each) * bump), None, cv2.INTER_CUBIC) for each in phases)
+    path = [each.poses.joint("left_knee")[0, 0] for each in estimator.track(clip)]
+    waves = np.column_stack([np.sin(phases), -np.cos(phases), np.ones(frames), phases])
+    in_step, late, *_ = np.linalg.lstsq(waves[15:], path[15:], rcond=None)[0]
+    assert np.hypot(in_step, late) == pytest.approx(2, rel=0.1)
+    assert np.arctan2(late, in_step) / (2 * np.pi * hertz) < 1 / 30
+
+
+def test_six_visitors_spliced_together_get_six_ids(estimator, videos):
+    tracker, ids = estimator.tracker(), []
+    for start in 11, 28, 55, 78, 100, 128:
+        with Video(videos / "one-by-one.mp4", start=start, end=start + 3) as video:
+            ids += [tracker.update(image, len(ids) / 10 + time - start).ids.tolist() for _, time, image in video]
+    assert [set().union(*ids[first : first + 30]) for first in range(0, 180, 30)] == [{n} for n in range(1, 7)]

@@ -93,7 +93,8 @@ def _rows_by_photo(path: Path, rows: list[Row], dataset: Dataset, notes: list[st
     places = {photo.id: index for index, photo in enumerate(dataset.photos)}
     # Rows from smsnet predict number the photos in their own way, but name them too. Where names repeat, as the
     # frames of several videos do, the folder tells them apart.
-    depth = 1 if len({photo.path.name for photo in dataset.photos}) == len(dataset) else 2
+    repeat = dataset.format == "deeplabcut" or len({photo.path.name for photo in dataset.photos}) < len(dataset)
+    depth = 2 if repeat else 1
     named = {photo.path.parts[-depth:]: index for index, photo in enumerate(dataset.photos)}
     # A file of one category is about people, whatever number it gives them.
     kinds = [identifier(row.get("category_id")) for row in rows]

@@ -42,7 +42,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
 def conditions(evaluation: Evaluation, settings: dict[str, Any]) -> list[str]:
     """What must be said beside the figures."""
     dataset = evaluation.dataset
-    lines = [f"{dataset.source}: {counted(len(evaluation.matches.photo), 'person', 'people')}."]
+    lines = [f"{dataset.source}: {counted(len(evaluation.matches.photo), *_nouns(evaluation))}."]
     if "predictions" in settings:
         lines.append(f"Poses from {settings['predictions']}.")
     else:
@@ -76,7 +76,9 @@ def main_tables(evaluation: Evaluation) -> list[Table]:
         for band in size_bands(evaluation)
     ]
     if rows:
-        tables.append(Table("By the box's longer side", ["Size", "People", "Recall", "OKS", "Pixels"], rows))
+        tables.append(
+            Table("By the box's longer side", ["Size", _nouns(evaluation)[1].title(), "Recall", "OKS", "Pixels"], rows)
+        )
     return tables
 
 
@@ -118,6 +120,10 @@ def _pckh_table(evaluation: Evaluation) -> Table:
         sides = ([value for figures in part if (value := figures[name]) is not None] for part in parts.values())
         rows.append([name, *(_cell(sum(v) / len(v) if v else None, 2) for v in sides), _cell(mean, 2)])
     return Table("Accuracy", ["", *parts, "Mean"], rows)
+
+
+def _nouns(evaluation: Evaluation) -> tuple[str, str]:
+    return ("subject", "subjects") if evaluation.dataset.format in ("deeplabcut", "sleap") else ("person", "people")
 
 
 def _cell(value: float | None, digits: int) -> str:

@@ -3,7 +3,7 @@ import json
 import shutil
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 
 import av
@@ -86,7 +86,7 @@ def site(chromium_command, model_file):
     return site | {"settings.json": json.dumps(json.loads(site["settings.json"]) | {"firstModel": 0}).encode()}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def serve():
     """Serves a site on a free port, and gives its address."""
     with ExitStack() as servers:
@@ -164,18 +164,35 @@ class Demo:
         return json.loads(download.value.path().read_bytes())
 
 
+@contextmanager
+def visiting(chromium, url, script="", **options):
+    """Opens an address, and afterwards checks that the page threw nothing."""
+    with chromium.new_page(**options) as page:
+        demo = Demo(page)
+        page.add_init_script(WATCH + script)
+        page.goto(url)
+        yield demo
+    assert not demo.faults
+
+
 @pytest.fixture
 def visit(chromium):
-    """Opens an address, and afterwards checks that the page threw nothing."""
-    demos = []
+    with ExitStack() as pages:
+        yield lambda *arguments, **options: pages.enter_context(visiting(chromium, *arguments, **options))
 
-    def open_page(url, script="", **options):
-        demos.append(Demo(chromium.new_page(**options)))
-        demos[-1].page.add_init_script(WATCH + script)
-        demos[-1].page.goto(url)
-        return demos[-1]
 
-    yield open_page
-    for demo in demos:
-        demo.page.close()
-    assert not [fault for demo in demos for fault in demo.faults]
+@pytest.fixture(scope="module")
+def open_phone(chromium, serve, site):
+    options = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "permissions": ["camera"]}
+    with visiting(chromium, serve(site), **options) as demo:
+        yield demo
+
+
+@pytest.fixture
+def demo(open_phone):
+    """The page on a phone, on tiny and at rest. Tests share it, since starting the runtime takes seconds."""
+    open_phone.page.evaluate("pictures.length = 0")
+    yield open_phone
+    open_phone.page.get_by_label("tiny").check()
+    open_phone.wait_until("!document.querySelector('#status').textContent.includes('…')")
+    open_phone.wait_until("transport.hidden || play.textContent !== 'Pause'")

@@ -56,8 +56,8 @@ def difference(picture, frame):
     return np.abs(picture.astype(int) - frame).max()
 
 
-def test_joints_from_the_camera_are_pythons_and_skipped_frames_are_counted(visit, serve, site, python, camera):
-    demo = visit(serve(site), script="holdAt = 2", permissions=["camera"])
+def test_joints_from_the_camera_are_pythons_and_skipped_frames_are_counted(demo, python, camera):
+    demo.page.evaluate("holdAt = 2")
     demo.page.click("#camera")
     demo.wait_until("window.release")
     received = "document.querySelector('video').getVideoPlaybackQuality().totalVideoFrames"
@@ -75,10 +75,9 @@ def test_joints_from_the_camera_are_pythons_and_skipped_frames_are_counted(visit
         assert_pythons_joints(record, demo.picture(index), python, records[0])
 
 
-def test_a_phones_clip_gives_upright_frames_with_their_uneven_times(visit, serve, site, python, walk, write_clip):
+def test_a_phones_clip_gives_upright_frames_with_their_uneven_times(demo, python, walk, write_clip):
     ticks = [0, 1, 2, 9, 10, 11, 12, 13]
     path, frames = write_clip("walk.mov", [np.rot90(frame, -1) for frame in walk], 50, ticks, rotation=90)
-    demo = visit(serve(site))
     demo.play(path)
     assert demo.summary() == "walk.mov: all 8 frames"
     records = demo.download()
@@ -89,8 +88,7 @@ def test_a_phones_clip_gives_upright_frames_with_their_uneven_times(visit, serve
         assert_pythons_joints(record, demo.picture(index), python, records[0])
 
 
-def test_photos_on_a_phone(visit, serve, site, python, astronaut):
-    demo = visit(serve(site), viewport={"width": 360, "height": 640}, is_mobile=True)
+def test_photos_on_a_phone(demo, python, astronaut):
     exif = Image.Exif()
     exif[0x0112] = 6
     sideways = encoded(np.rot90(np.hstack([astronaut[:, :400], astronaut[:, 400::-1]])), "JPEG", exif=exif)
@@ -118,9 +116,13 @@ def test_photos_on_a_phone(visit, serve, site, python, astronaut):
 
 
 def test_faults_are_explained_and_lose_nothing(visit, serve, site):
-    demo = visit(serve({name: content for name, content in site.items() if name != "models/pose-2.onnx"}))
+    url = serve({name: content for name, content in site.items() if name != "models/pose-2.onnx"})
+    # The page sees a WebGPU adapter, but its worker finds none.
+    demo = visit(url, script="navigator.gpu.requestAdapter = async () => ({})")
     demo.page.click("#example")
     assert demo.summary() == "example.jpg: 1 person"
+    assert demo.page.evaluate("navigator.gpu.requestAdapter()") == {}
+    assert demo.page.get_by_label("WASM").is_checked()
 
     demo.page.get_by_label("small").check()
     assert "The model “small” is missing" in demo.error()
@@ -133,15 +135,6 @@ def test_faults_are_explained_and_lose_nothing(visit, serve, site):
         demo.choose(f"{MARKUP}.jpg", content)
         assert demo.error().startswith(f"{MARKUP}.jpg is not a photo or clip")
     assert demo.download()["source"] == "example.jpg"
-
-
-def test_a_webgpu_that_fails_gives_way_to_wasm(visit, serve, site):
-    # The page sees an adapter, but its worker finds none.
-    demo = visit(serve(site), script="navigator.gpu.requestAdapter = async () => ({})")
-    demo.page.click("#example")
-    assert demo.summary() == "example.jpg: 1 person"
-    assert demo.page.evaluate("navigator.gpu.requestAdapter()") == {}
-    assert demo.page.get_by_label("WASM").is_checked()
 
 
 def test_a_small_person_gets_the_small_crop_and_the_skeleton_asked_for(visit, serve, astronaut, tmp_path):

@@ -1,5 +1,6 @@
 """A clip on the page: every frame is done or said not to be, whatever the visitor does meanwhile."""
 
+import av
 import pytest
 
 FRAMES = 12
@@ -15,8 +16,7 @@ def frames_in(records):
     return [record["frame"] for record in records]
 
 
-def test_pause_seek_replay_and_progress(visit, serve, site, clip):
-    demo = visit(serve(site), viewport={"width": 360, "height": 640}, is_mobile=True)
+def test_pause_seek_replay_and_progress(demo, clip):
     page = demo.page
     demo.play(clip, hold_at=3)
     page.get_by_role("button", name="Pause").click()
@@ -51,8 +51,7 @@ def test_pause_seek_replay_and_progress(visit, serve, site, clip):
     assert frames_in(mended) == list(range(FRAMES))
 
 
-def test_a_wrong_file_leaves_the_clip_playing_and_another_model_runs_it_again(visit, serve, site, clip):
-    demo = visit(serve(site))
+def test_a_wrong_file_leaves_the_clip_playing_and_another_model_runs_it_again(demo, clip):
     demo.play(clip, hold_at=2)
     demo.choose("notes.txt", b"not a picture")
     assert demo.error().startswith("notes.txt is not a photo or clip")
@@ -69,13 +68,18 @@ def test_a_wrong_file_leaves_the_clip_playing_and_another_model_runs_it_again(vi
     assert demo.page.evaluate("view.toDataURL()") != picture
 
 
-def test_a_clip_that_is_cut_short_or_cannot_be_decoded_says_so(visit, serve, site, write_clip, walk):
-    demo = visit(serve(site))
+def test_a_clip_that_is_cut_short_or_cannot_be_decoded_says_so(demo, write_clip, walk):
     for name, options in (("cut.mp4", {"movflags": "faststart"}), ("cut.mkv", {"cluster_time_limit": "1"})):
         content = write_clip(name, walk, 50, codec="libvpx-vp9", **options)[0].read_bytes()
         demo.choose(name, content[:-300])
-        assert demo.error().startswith((f"{name} is damaged", f"{name} is cut short"))
+        assert demo.error().startswith(f"{name} is cut short")
         assert 0 < len(demo.download()) < len(walk)
         assert demo.file_name == f"{name}.partial.json"
+    path, _ = write_clip("spoilt.mp4", walk, 50, codec="libvpx-vp9")
+    with av.open(str(path)) as clip:
+        at = [packet.pos for packet in clip.demux()][5]
+    content = path.read_bytes()
+    demo.choose(path.name, content[:at] + bytes(8) + content[at + 8 :])
+    assert demo.error().startswith("spoilt.mp4 is damaged")
     demo.play(write_clip("old.mov", walk, 50, codec="mpeg4")[0])
     assert demo.error().startswith("This browser cannot decode old.mov")

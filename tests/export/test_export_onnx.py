@@ -11,6 +11,7 @@ import pytest
 
 import smsnet
 from smsnet.core.skeleton import COCO, MPII
+from smsnet.demo.graphs import page_models
 from smsnet.export import export_model, to_onnx
 from smsnet.models.catalogue import open_model
 from smsnet.nn import SMSNet, to_model_file
@@ -49,6 +50,9 @@ def test_an_export_carries_the_models_own_detector_and_its_midpoints(astronaut, 
         smsnet.PoseEstimator(tmp_path / "m.onnx", 1, detector=detector, backend="torch").pipeline.detector.spec
         == detector.spec
     )
+
+    (pose,), _, finder = page_models(str(tmp_path / "m.onnx"), None, None, tmp_path, print)
+    assert [graph.spec for graph in pose.graphs + finder.graphs] == [exported.pipeline.backend.spec, smaller.spec]
 
     # For programs that run the file themselves.
     joints = dict(zip(MPII.names, to_onnx.load(tmp_path / "m.onnx", "pose")(astronaut[::2, :384:2])[0], strict=True))

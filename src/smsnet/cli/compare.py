@@ -6,7 +6,7 @@ import typer
 
 from smsnet.cli.common import say
 from smsnet.cli.training_options import INTERRUPTED, RunOptions, terminal_callbacks, with_run_options
-from smsnet.models.paper import DEFAULT_PARTS, VARIANTS
+from smsnet.models.paper import VARIANTS
 
 
 @with_run_options
@@ -23,7 +23,7 @@ def command(
     """Train each variant over several seeds with one recipe, and print a table like the paper's Tables 4 to 7."""
     from smsnet.training.comparison import compare
 
-    plan = run.plan(**DEFAULT_PARTS, own_detector=False)
+    plan = run.plan(network="sms-net", own_detector=False)
     names, depths = (text.replace(",", " ").split() for text in (variants, sizes))
     with terminal_callbacks() as callbacks:
         table = compare(plan, names, depths, seeds, run.out, run.machine(), callbacks)

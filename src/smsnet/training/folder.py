@@ -86,7 +86,8 @@ class RunFolder:
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self.settings} describes no run that can be resumed ({error}). {_CURE}") from None
         if differences:
-            raise InputError(f"{self.path} holds a different run: {'; '.join(differences[:4])}. {_CURE}")
+            onward = f" In another --out, --from {self.model} goes on from its model." * self.model.exists()
+            raise InputError(f"{self.path} holds a different run: {'; '.join(differences[:4])}. {_CURE}{onward}")
         if self.results.exists() and not self.checkpoint.exists():
             raise InputError(f"{self.path} holds a finished run without its checkpoint. {_CURE}")
         return plan

@@ -65,7 +65,7 @@ def _detector_plan(plan: TrainingPlan, most_steps: int) -> TrainingPlan:
         "batch_size": main.batch_size,
         "seed": main.seed,
     }
-    if not subject.has_a_way_up(labels):
+    if main.augment.rotation == 180:
         settings["augment.quarter_turn"] = 0.75
     source, shipped = (own, None) if own else (open_model("detector"), "detector")
     return TrainingPlan("fine-tune", changed(OWN_DETECTOR, settings), replace(mixture, notes=()), source, {}, shipped)

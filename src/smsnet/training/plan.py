@@ -7,6 +7,7 @@ import numpy as np
 
 from smsnet.core.errors import InputError
 from smsnet.core.skeleton import Skeleton
+from smsnet.datasets import Dataset
 from smsnet.models.catalogue import HEAD, OTHER_SHIPPED, SKELETONS, STACKS_BY_SIZE, open_model
 from smsnet.models.model_file import DETECTOR_PART, ModelFile
 from smsnet.models.paper import DEFAULT_PARTS
@@ -76,11 +77,14 @@ def plan_run(
         source = _shipped_for(shipped, mixture.skeleton)
     if asked.kind == "detector":
         settings |= {f"augment.{key}": value for key, value in RECIPES["detector"].augment}
-    elif asked.network == "sms-net" and name != "paper":
-        settings |= _for_subject(mixture, None if shipped else source, given)
+    if source and DETECTOR_PART in source.parts and not asked.parts_only:
+        settings["own_detector"] = True
+    is_other = asked.network == "sms-net" and name != "paper" and not subject.is_person(mixture.sets[0])
+    if is_other:
+        settings |= _for_another_subject(mixture.sets[0], None if shipped else source, asked.parts_only)
     chosen = changed(RECIPES[name], settings | _batch_for(name, machine) | given)
     _check_parts(chosen, mixture, source)
-    if settings.get("own_detector"):
+    if is_other:
         turned = f"Samples are turned by up to {chosen.augment.rotation:g} degrees (augment.rotation)."
         note = "The subject is not a person" + ", so it gets its own detector" * chosen.own_detector
         mixture = replace(mixture, notes=(*mixture.notes, f"{note}. {turned}"))
@@ -104,13 +108,9 @@ def _shipped_for(name: str, skeleton: Skeleton) -> ModelFile:
     return replace(joined(full, mpii), parts={key: joined(part, mpii.parts[key]) for key, part in full.parts.items()})
 
 
-def _for_subject(mixture: Mixture, own_model: ModelFile | None, given: Changes) -> Changes:
-    """Nothing for people."""
-    labels = mixture.sets[0]
-    if not (own_model and DETECTOR_PART in own_model.parts) and subject.is_person(labels):
-        return {}
+def _for_another_subject(labels: Dataset, own_model: ModelFile | None, parts_only: bool) -> Changes:
     settings: Changes = {} if subject.has_a_way_up(labels) else {"augment.rotation": 180, "augment.rotated": 1}
-    if given.get("parts_only"):
+    if parts_only:
         return settings
     return settings | {"own_detector": True} | ({} if own_model else {"input_size": subject.crop_size(labels)})
 

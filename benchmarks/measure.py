@@ -25,7 +25,6 @@ import numpy as np
 import smsnet
 from smsnet.core.skeleton import FULL
 from smsnet.measurement import measuring_estimator
-from smsnet.measurement.body import SEGMENTS
 from smsnet.measurement.choice import centre
 from smsnet.media.recording import Recording
 from smsnet.media.video import Video
@@ -40,7 +39,7 @@ def rms(values: np.ndarray) -> float:
 
 
 def cameras_of(path: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-    """Name, intrinsics, distortion and pose, from Qualisys's calibration: 64ths of a pixel, millimetres, z backwards."""
+    """Name, intrinsics, distortion and pose. Qualisys's file has 64ths of a pixel, millimetres, and z backwards."""
     for camera in ElementTree.parse(path).getroot().iter("camera"):
         lens, place = ({k: float(v) for k, v in camera.find(tag).items()} for tag in ("intrinsic", "transform"))
         rows = [
@@ -101,16 +100,6 @@ def agreement(demo: Path, estimator: smsnet.PoseEstimator) -> None:
             f"in {np.isfinite(differences).mean():.0%} of frames; by camera",
             *(f"{rms(each):.1f}" for each in differences),
         )
-    joints = dict(zip(FULL.names, triangulated(seen, projections).reshape(*shape, 3).swapaxes(0, 1), strict=True))
-    joints |= {part: (joints[f"left_{part}"] + joints[f"right_{part}"]) / 2 for part in ("shoulder", "hip")}
-    chain = [("head", ""), ("trunk", ""), *((name, f"{side}_") for name in ("thigh", "shank") for side in SIDES)]
-    lengths = [
-        np.nanmedian(np.linalg.norm(joints[side + SEGMENTS[name][0]] - joints[side + SEGMENTS[name][1]], axis=1))
-        / (1 + bool(side))
-        for name, side in chain
-    ]
-    height = sum(lengths) / sum(SEGMENTS[name][2] for name in dict(chain))
-    print(f"The triangulated segments make him {height:.2f} m tall. The demo's configuration says 1.72.")
 
 
 def response(clip: Path, person: int, frame: int, estimator: smsnet.PoseEstimator) -> None:
@@ -136,7 +125,7 @@ def response(clip: Path, person: int, frame: int, estimator: smsnet.PoseEstimato
         waves = np.column_stack([np.sin(2 * np.pi * hertz * times), np.cos(2 * np.pi * hertz * times), times**0])
         gain = complex(*np.linalg.lstsq(waves, found, rcond=None)[0][:2]) / pixels
         print(
-            f"  {pixels} pixels at {hertz} Hz: {abs(gain):.0%}, {-1000 * np.angle(gain) / (2 * np.pi * hertz):.0f} ms late"
+            f"  {pixels} pixels at {hertz} Hz: {abs(gain):.0%}, {-1000 * np.angle(gain) / (2 * np.pi * hertz):.0f} ms"
         )
 
 
@@ -153,7 +142,8 @@ def mirror(clip: Path, person: int, estimator: smsnet.PoseEstimator) -> None:
         rise, fall = degrees[1:-1] - degrees[:-2], degrees[1:-1] - degrees[2:]
         spike = np.where(rise * fall > 0, np.minimum(abs(rise), abs(fall)), 0).max()
         print(
-            f"{name:26}{rms(differences[-1]):5.1f} degrees RMS in {np.isfinite(differences[-1]).sum():4} frames; largest one-frame peak {spike:.1f}"
+            f"{name:26}{rms(differences[-1]):5.1f} degrees RMS in {np.isfinite(differences[-1]).sum():4} frames; "
+            f"largest one-frame peak {spike:.1f}"
         )
     print(f"{'all':26}{rms(np.array(differences)):5.1f}")
 

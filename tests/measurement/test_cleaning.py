@@ -23,8 +23,9 @@ def test_movement_up_to_5_hz_keeps_its_size_and_its_time(puppet, clock, hertz, p
     steps = np.random.default_rng(1).choice([1 / 60, 1 / 30, 1 / 24], 120)
     times = np.cumsum(steps) if clock == "uneven" else puppet.clock(4, int(clock))
     footage = puppet.film(times, puppet.pose(times))
-    # Clear of the other knee: limbs that cross in under three frames cannot be told from swapped ones.
-    footage.people[1].keypoints[:, KNEE, 0] += pixels * (1.2 + np.sin(2 * np.pi * hertz * times))
+    # Clear of the other knee: at this speed, limbs that nearly meet and part cannot be told from crossing ones.
+    footage.people[1].keypoints[:, FULL.mirror[KNEE], 0] -= 90
+    footage.people[1].keypoints[:, KNEE, 0] += pixels * np.sin(2 * np.pi * hertz * times)
     motion = puppet.measure(footage)
     gain = response(times, motion.keypoints[:, KNEE, 0], hertz) / pixels
     assert 0.95 < abs(gain) < 1.01

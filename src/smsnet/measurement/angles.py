@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from smsnet.core.angles import SIDES
 from smsnet.measurement.body import SEGMENTS, Body
 from smsnet.measurement.cleaning import SHORTEST_STRETCH
-from smsnet.measurement.series import known, lasting, running_median
+from smsnet.measurement.series import frame_rate, known, lasting, running_median
 from smsnet.measurement.view import View
 
 
@@ -44,14 +45,16 @@ SIGNED = {
 """Each angle's side and kind."""
 _SHORTEST_SEGMENT = 0.6
 """Of its full length. A shorter one points at the camera by over 50 degrees, and its direction is mostly noise."""
-_MOST_HYPEREXTENSION = 25
-"""Degrees. An elbow or knee that seems to bend further the wrong way has turned out of the plane."""
-_MOST_ANKLE = (-80, 55)
-"""Degrees, beyond what ankles do."""
+_RANGES = {"knee_flexion": (-25, 175), "elbow_flexion": (-25, 175), "ankle_dorsiflexion": (-80, 55)}
+"""Degrees. A joint that seems to go further has turned out of the plane, or is misplaced."""
+_SPIKE = 10
+"""Degrees above or below both neighbours, at 30 frames a second. A runner's knee peaks about 4 above them."""
+_MARGIN = 0.04
+"""Seconds either side of a wrong frame, into which the filter has spread it."""
 
 NOT_SEEN = "its joints were out of view or unsure"
 NOT_SIDEWAYS = "the person was not seen from the side"
-OUT_OF_PLANE = "the limb was turned towards or away from the camera"
+OUT_OF_PLANE = "the limb pointed at the camera, or its joints were misplaced"
 
 
 def joints_of(name: str) -> list[str]:
@@ -64,7 +67,7 @@ def joints_of(name: str) -> list[str]:
 
 def signed_angles(body: Body, view: View, tilt: float) -> tuple[dict[str, np.ndarray], dict[str, dict[str, int]]]:
     """Each angle that the skeleton has joints for, and for each the frames that were left out, by reason."""
-    angles, reasons = {}, {}
+    angles, reasons, wrong_feet = {}, {}, {}
     present, down = np.isfinite(body.points).any(1), np.exp(1j * np.radians(tilt - 90))
     for name, (side, kind) in SIGNED.items():
         if not body.has(*(joint.partition("_")[2] for joint in joints_of(name))):
@@ -74,19 +77,31 @@ def signed_angles(body: Body, view: View, tilt: float) -> tuple[dict[str, np.nda
         turn = np.angle(segments[second] * np.conj(segments[first] if first else down), deg=True)
         degrees = (sign * view.facing * turn + offset - lowest) % 360 + lowest
         shares = np.min([abs(vector) / SEGMENTS[each][2] for each, vector in segments.items()], 0) / body.sizes
-        in_plane = np.fmin(running_median(body.times, shares, 0.2), shares / 0.8) >= _SHORTEST_SEGMENT
-        if kind in ("knee_flexion", "elbow_flexion"):
-            in_plane &= degrees >= -_MOST_HYPEREXTENSION
-        elif kind == "ankle_dorsiflexion":
-            in_plane &= (degrees >= _MOST_ANKLE[0]) & (degrees <= _MOST_ANKLE[1])
-        kept = lasting(body.times, in_plane & np.isfinite(degrees), SHORTEST_STRETCH)
+        wrong = np.fmin(running_median(body.times, shares, 0.2), shares / 0.8) < _SHORTEST_SEGMENT
+        wrong |= _impossible(kind, degrees, body.times)
+        if kind == "ankle_dorsiflexion":
+            wrong_feet[side] = wrong
+        elif kind == "foot_inclination":
+            wrong |= wrong_feet.get(side, False)
+        wrong = ndimage.maximum_filter1d(wrong, 2 * round(_MARGIN * frame_rate(body.times)) + 1)
+        kept = lasting(body.times, ~wrong & np.isfinite(degrees), SHORTEST_STRETCH)
         angles[name] = np.where(kept, degrees, np.nan)
-        if kind not in ("knee_flexion", "elbow_flexion", "ankle_dorsiflexion"):
+        if kind not in _RANGES:
             _unwrap(angles[name], lowest)
         seen, sideways = np.isfinite(turn), np.isfinite(view.facing)
         masks = {NOT_SEEN: present & ~seen, NOT_SIDEWAYS: seen & ~sideways, OUT_OF_PLANE: seen & sideways & ~kept}
         reasons[name] = {reason: int(mask.sum()) for reason, mask in masks.items() if mask.any()}
     return angles, reasons
+
+
+def _impossible(kind: str, degrees: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Beyond the joint's range, or there and back in one frame."""
+    low, high = _RANGES.get(kind, (-np.inf, np.inf))
+    rise, fall = np.diff(degrees, prepend=np.nan), -np.diff(degrees, append=np.nan)
+    spike = np.maximum(np.minimum(rise, fall), -np.maximum(rise, fall))
+    return np.asarray(
+        (degrees < low) | (degrees > high) | (spike > _SPIKE * np.maximum(30 * np.gradient(times), 1) ** 2)
+    )
 
 
 def _unwrap(degrees: np.ndarray, lowest: float) -> None:

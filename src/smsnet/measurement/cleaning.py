@@ -1,5 +1,7 @@
 """From each frame's own pose to joints that can be measured: sides, outliers, gaps and the filter."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +11,7 @@ from smsnet.core.angles import SIDES
 from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.core.skeleton import Skeleton
 from smsnet.measurement.body import NOWHERE, SEGMENTS, Body
-from smsnet.measurement.series import bridged, frame_rate, lasting, low_pass, running_median, stretches
+from smsnet.measurement.series import bridged, frame_rate, low_pass, running_median, stretches
 from smsnet.measurement.sides import side_order
 
 CUTOFF = 7.0
@@ -28,7 +30,10 @@ _LONGEST_EXCURSION = 0.3
 """Seconds. A joint that jumps away and stays longer cannot be told from one that was wrong before."""
 _LONGEST_BONE = 1.6
 """Times its share of the body's size."""
-_LEAST_USUAL_SCORE = 0.4
+_LEAST_OF_OWN_SCORE = 0.67
+"""Of a joint's median score in the clip, which for a knee is about 0.95. On COCO's training photos, a third of the
+angles that score under 0.6 are over 20 degrees off, against 2% of those over 0.9. Toes score less even when right."""
+_LEAST_USUAL_SCORE = 0.45
 """A joint that scores less for most of half a second is hidden, and the frames above the threshold are guesses."""
 
 
@@ -52,12 +57,20 @@ def clean(raw: Body, scores: np.ndarray, box_sizes: np.ndarray, cutoff: float) -
     order[rows] = side_order(times[rows], raw.points[rows], scores[rows], sizes[rows], skeleton)
     points, scores = np.take_along_axis(raw.points, order, 1), np.take_along_axis(scores, order, 1)
     usual = np.column_stack([running_median(times, np.where(rows, each, np.nan), 0.5) for each in scores.T])
-    sure = (scores >= KEYPOINT_THRESHOLD) & (usual >= _LEAST_USUAL_SCORE)
+    least = np.maximum(KEYPOINT_THRESHOLD, _LEAST_OF_OWN_SCORE * np.median(scores[rows], axis=0))
+    sure = (scores >= least) & (usual >= _LEAST_USUAL_SCORE)
     good = sure & ~_overstretched(np.where(sure, points, NOWHERE), sizes, skeleton)
-    result = np.full(points.shape, NOWHERE)
-    for joint, (path, seen) in enumerate(zip(points.T, good.T, strict=True)):
+    result, ankles = np.full(points.shape, NOWHERE), _ankles(skeleton)
+    for joint in sorted(range(len(skeleton)), key=ankles.__contains__):
+        # A foot swings fast, but moves little about its ankle, so it is checked and filled from there.
+        base = result[:, ankles[joint]] if joint in ankles else 0
+        path, seen = points[:, joint] - base, good[:, joint]
+        seen &= np.isfinite(path)
         seen[seen] = ~_excursions(times[seen], path[seen], sizes[seen])
-        result[:, joint] = _filled_and_filtered(times, path, seen, cutoff)
+        result[:, joint] = base + _filled(times, path, seen)
+    for path in result.T:
+        for piece in _pieces(times, np.isfinite(path)):
+            path[piece] = low_pass(times[piece], path[piece], cutoff)
     swapped = sure & (order != np.arange(len(skeleton)))
     return Cleaned(Body(times, result, skeleton), np.isfinite(result) & ~good, sure & ~good, swapped)
 
@@ -110,17 +123,30 @@ def _frames_away(offsets: np.ndarray) -> int:
     return int(np.argmax(abs(np.cumsum(offsets)) < 0.4 * abs(offsets[0])))
 
 
-def _filled_and_filtered(times: np.ndarray, path: np.ndarray, seen: np.ndarray, cutoff: float) -> np.ndarray:
+def _ankles(skeleton: Skeleton) -> dict[int, int]:
+    """For each joint of a foot."""
+    pairs = [
+        (skeleton.get(f"{side}_{part}"), skeleton.get(f"{side}_ankle"))
+        for side in SIDES
+        for part in ("heel", "big_toe")
+    ]
+    return {joint: ankle for joint, ankle in pairs if joint is not None and ankle is not None}
+
+
+def _filled(times: np.ndarray, path: np.ndarray, seen: np.ndarray) -> np.ndarray:
     result = np.full(len(times), NOWHERE)
-    longest = max(LONGEST_GAP, 1.5 / frame_rate(times))
-    for run in stretches(lasting(times, bridged(times, seen, longest), SHORTEST_STRETCH)):
-        # Frames may also be missing from the clip itself.
-        for rows in np.split(np.arange(run.start, run.stop), np.flatnonzero(np.diff(times[run]) > 2 * longest) + 1):
-            t, z, good = times[rows], path[rows], seen[rows]
-            if good.sum() < max(FEWEST_FRAMES, len(rows) / 2):
-                continue
-            if not good.all():  # Unlike a spline, this one cannot overshoot where the ends of a gap are noisy.
-                x, y = interpolate.pchip_interpolate(t[good], [z[good].real, z[good].imag], t, axis=1)
-                z = x + 1j * y
-            result[rows] = low_pass(t, z, cutoff)
+    for piece in _pieces(times, bridged(times, seen, LONGEST_GAP)):
+        t, z, good = times[piece], path[piece], seen[piece]
+        if good.sum() >= max(FEWEST_FRAMES, len(t) / 2) and t[-1] - t[0] >= SHORTEST_STRETCH:
+            # Unlike a spline, this one cannot overshoot where the ends of a gap are noisy.
+            x, y = interpolate.pchip_interpolate(t[good], [z[good].real, z[good].imag], t, axis=1)
+            result[piece] = x + 1j * y
     return result
+
+
+def _pieces(times: np.ndarray, mask: np.ndarray) -> Iterator[slice]:
+    """The mask's runs, cut wherever the clip itself lacks frames for long."""
+    cuts = np.flatnonzero(np.diff(times) > 2 * max(LONGEST_GAP, 1 / frame_rate(times))) + 1
+    for run in stretches(mask):
+        inner = cuts[(cuts > run.start) & (cuts < run.stop)]
+        yield from (slice(*ends) for ends in itertools.pairwise([run.start, *inner, run.stop]))

@@ -83,16 +83,14 @@ class _Foot:
     def __init__(self, body: Body, side: str, facing: np.ndarray, tilt: float) -> None:
         self.times, self.side = body.times, side
         level = np.exp(-1j * np.radians(tilt))
-        ankle, heel, toe = (body.joint(part, side) for part in ("ankle", "heel", "big_toe"))
-        has_foot = min(seen_count(heel), seen_count(toe)) > 0.8 * seen_count(ankle)
-        from_hips = [
-            (each - body.joint("hip")) * level
-            for each in (ankle, heel if has_foot else ankle, toe if has_foot else ankle)
-        ]
-        self.drop = -from_hips[0].imag / body.sizes
-        self.heel, self.toe = (facing * each.real for each in from_hips[1:])
-        self.lengths = self.toe - self.heel
-        self.heights = ((body.sole(side) * level).imag if has_foot else np.nan) / body.sizes[0]
+        ankle = (body.joint("ankle", side) - body.joint("hip")) * level
+        parts = [(body.joint(part, side) - body.joint("ankle", side)) * level for part in ("heel", "big_toe")]
+        has_foot = min(map(seen_count, parts)) > seen_count(ankle) / 2
+        # A heel or toe that is lost for a while keeps its place about the ankle.
+        heel, toe = (running_median(self.times, each.real, 0) if has_foot else 0 for each in parts)
+        self.heel, self.toe = facing * (ankle.real + heel), facing * (ankle.real + toe)
+        self.drop = -ankle.imag / body.sizes
+        self.heights = (body.sole(side) * level).imag / body.sizes[0]
         self.has_foot, self.sizes = has_foot, body.sizes
         self.strikes = peak_times(self.times, self.heel / body.sizes, _LEAST_SWING)
         self.offs = peak_times(self.times, -self.toe / body.sizes, _LEAST_SWING)
@@ -136,13 +134,17 @@ def find_gait(
     hips = running_median(body.times, np.fmax(left.drop, right.drop), 0.6)
     bouts: list[list[tuple[float, _Foot]]] = [[]]
     for time, foot in strikes:
-        is_step = foot.at(hips, time) > _LOWEST_HIPS and foot.at(foot.heel, time) > 0 > foot.at(other[foot].heel, time)
+        if (
+            not (foot.at(hips, time) > _LOWEST_HIPS and foot.at(foot.heel, time) > 0)
+            or foot.at(other[foot].heel, time) > 0
+        ):
+            continue
         if bouts[-1]:
             before, last = bouts[-1][-1]
             turns = foot.at(facing, before) != foot.at(facing, time)
-            if not is_step or last is foot or turns or not _STEP_SECONDS[0] < time - before < _STEP_SECONDS[1]:
+            if last is foot or turns or not _STEP_SECONDS[0] < time - before < _STEP_SECONDS[1]:
                 bouts.append([])
-        bouts[-1] += [(time, foot)] * is_step
+        bouts[-1].append((time, foot))
     strides = [
         stride
         for bout in bouts
@@ -186,8 +188,7 @@ def _strides(
 
 def _length(foot: _Foot) -> float:
     """From heel to toe when flat, in heights."""
-    lengths = (foot.lengths / foot.sizes)[np.isfinite(foot.lengths)]
-    return min(float(np.percentile(lengths, 70)), 1.5 * SEGMENTS["foot"][2])
+    return min(float(np.nanpercentile((foot.toe - foot.heel) / foot.sizes, 70)), 1.5 * SEGMENTS["foot"][2])
 
 
 def _speed(foot: _Foot, strike: float, off: float) -> float:

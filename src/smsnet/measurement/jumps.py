@@ -57,16 +57,19 @@ def find_jumps(body: Body, slope: float, height: float | None) -> tuple[list[Jum
             curve = np.polynomial.Polynomial.fit(t[aloft], hips[run][aloft], 2)
             is_arc = np.std(hips[run][aloft] - curve(t[aloft])) < 0.4 * np.std(hips[run][aloft])
             falling = -float(curve.deriv(2)(0)) * (height or _USUAL_HEIGHT) / GRAVITY
-            if not is_arc or falling <= 0 or np.ptp(hips[run][aloft]) < _LEAST_CLEARANCE / 2:
+            is_slow = (
+                0 < falling <= _FALLING[0]
+                and flight > 2 * _SHORTEST_FLIGHT
+                and np.ptp(hips[run][aloft]) > _LEAST_CLEARANCE
+            )
+            if not is_arc or not (is_slow or _FALLING[0] < falling < _FALLING[1]):
                 continue
             if abs(before - after) > _UNEVEN_FLOOR:
                 doubts["it does not end at the level where it began"] = take_off
             elif rate < SLOWEST_RATE:
                 doubts[f"timing a flight takes at least {SLOWEST_RATE} frames a second"] = take_off
-            elif not _FALLING[0] < falling < _FALLING[1]:
-                cause = (
-                    "the body does not move as in free fall. If the clip is in slow motion, give its true frame rate"
-                )
+            elif is_slow:
+                cause = "the body falls too slowly. If the clip is in slow motion, give its true frame rate"
                 doubts[cause] = take_off
             else:
                 jumps.append(Jump(take_off, landing, flight, GRAVITY * flight**2 / 8))

@@ -88,7 +88,7 @@ def test_metres_have_y_up_from_a_level_floor(puppet, tilt, scale):
     motion = puppet.measured(times, joints, scale, tilt=tilt)
     for name in ("head_top", "left_hip", "right_heel"):
         x, y = motion.metres[:, FULL.find(name)].T
-        np.testing.assert_allclose(y, joints[name].imag, atol=0.02)
+        np.testing.assert_allclose(y, joints[name].imag + 0.02, atol=0.02)  # Heels and toes lie 2 cm up.
         np.testing.assert_allclose(x - x[0], joints[name].real - joints[name].real[0], rtol=0.01, atol=0.02)
     np.testing.assert_allclose(motion.angles["trunk_inclination"], 0, atol=0.3)
 

@@ -48,8 +48,8 @@ def test_the_tables(saved):
 def test_trc_and_c3d_hold_the_same_markers_at_a_constant_rate(saved):
     _, folder = saved
     markers, unbroken = TRCData(), TRCData()
-    markers.load(folder / "clip-person1.trc")
-    unbroken.load(folder / "clip-person1_unbroken.trc")
+    markers.load(folder / "clip-person1_with_gaps.trc")
+    unbroken.load(folder / "clip-person1.trc")
     assert (markers["Units"], markers["NumFrames"]) == ("m", 150)
     np.testing.assert_allclose(np.diff(np.array(markers["Hip"])[:, 0]), -1 / 30, atol=0.002)
     assert np.isnan(markers["LBigToe"]).any() and np.isfinite(unbroken["LBigToe"]).all()
@@ -63,7 +63,7 @@ def test_trc_and_c3d_hold_the_same_markers_at_a_constant_rate(saved):
 
 def test_the_mot_has_opensims_coordinates(saved):
     motion, folder = saved
-    table = np.genfromtxt(folder / "clip-person1.mot", skip_header=6, names=True)
+    table = np.genfromtxt(folder / "clip-person1.mot", skip_header=7, names=True)
     assert (
         f"nRows={len(table)}\nnColumns={len(table.dtype)}\ninDegrees=yes" in (folder / "clip-person1.mot").read_text()
     )

@@ -94,11 +94,12 @@ def command(
         )
         with _progress("Measuring") as progress:
             motion = measure(clip, estimator=estimator, start=start, end=end, fps=fps, progress=progress, **choices)
-        write_files(motion, held.drafts[0], held.stem)
+        held.drafts[0].mkdir()
         if draw and clip.is_file():  # A pipe cannot be read twice.
             with _progress("Drawing") as progress:
                 path = held.drafts[0] / f"{held.stem}.mp4"
                 write_video(motion, path, own_clock=fps is None, threads=estimator.threads, progress=progress)
+        write_files(motion, held.drafts[0], held.stem)
         (folder,) = held.publish()
     if as_json:
         print(json.dumps(motion.summary() | {"folder": str(folder)}))

@@ -13,9 +13,18 @@ from smsnet.formats.markers import marker_names, with_midpoints
 
 def write_mot(path: Path, times: np.ndarray, coordinates: Mapping[str, np.ndarray]) -> None:
     """Rotations are in degrees, and translations in metres."""
-    facts = ["Coordinates", "version=1", f"nRows={len(times)}", f"nColumns={len(coordinates) + 1}", "inDegrees=yes"]
+    # Under version 1, OpenSim's Storage stops reading at the first NaN.
+    facts = [
+        "Coordinates",
+        "DataType=double",
+        "version=3",
+        f"nRows={len(times)}",
+        f"nColumns={len(coordinates) + 1}",
+        "inDegrees=yes",
+    ]
     head = "\n".join([*facts, "endheader", "\t".join(["time", *coordinates])])
-    np.savetxt(path, np.column_stack([times, *coordinates.values()]), "%.6f", "\t", header=head, comments="")
+    rows = ("\t".join(f"{value:.6f}" for value in row) for row in np.column_stack([times, *coordinates.values()]))
+    path.write_bytes("\n".join([head, *(row.replace("nan", "NaN") for row in rows), ""]).encode())
 
 
 def write_c3d(path: Path, metres: np.ndarray, skeleton: Skeleton, fps: float, first_tick: int) -> None:

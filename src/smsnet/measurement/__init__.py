@@ -22,7 +22,8 @@ __all__ = ["CUTOFF", "Motion", "Settings", "measure", "measuring_estimator"]
 def measuring_estimator(model: str = "large", threads: int | None = None, **options: Any) -> PoseEstimator:
     """With feet, and with the flip test, without which a clip and its mirror image differ three times as much."""
     if model in STACKS_BY_SIZE:
-        return PoseEstimator(model, threads, flip=True, **options | {"skeleton": options.get("skeleton") or "full"})
+        options["skeleton"] = options.get("skeleton") or "full"
+        return PoseEstimator(model, threads, flip=True, **options)
     estimator = PoseEstimator(model, threads, **options)
     return PoseEstimator(model, threads, flip=True, **options) if estimator.skeleton.can_mirror else estimator
 

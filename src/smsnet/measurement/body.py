@@ -23,7 +23,6 @@ SEGMENTS = {
 These are the network's own on 116 people who stand straight in COCO's training photos, with 2% of each box allowed for
 shoes and hair. The textbooks' shares, which are between joint centres, make people 4% too short.
 """
-ANKLE_HEIGHT = 0.039
 NOWHERE = complex(np.nan, np.nan)
 _STRAIGHT = 0.96
 """A person is stretched out when the shoulders are this share of the trunk, thigh and shank from the ankle."""
@@ -77,7 +76,7 @@ class Body:
     def statures(self) -> np.ndarray:
         """(T,) the height in pixels, in the frames that show it best: all in view, and stretched out if ever so."""
         names = ["trunk", "thigh", "shank", *["head"] * self.has("head_top")]
-        heights = sum(self.length(name) for name in names) / sum(SEGMENTS[name][2] for name in names)
+        heights = np.sum([self.length(name) for name in names], 0) / sum(SEGMENTS[name][2] for name in names)
         reach = np.fmax(*(abs(self.joint("shoulder") - self.joint("ankle", side)) for side in SIDES))
         straight = np.where(reach > _STRAIGHT * sum(self.length(name) for name in names[:3]), heights, np.nan)
         return np.asarray(straight if seen_count(straight) >= 0.1 * seen_count(heights) else heights)

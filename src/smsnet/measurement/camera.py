@@ -25,7 +25,8 @@ class CameraFollower:
 
     def __init__(self) -> None:
         self._key: np.ndarray | None = None
-        self._corners = self._now = np.empty((0, 2), np.float32)
+        self._corners: np.ndarray = np.empty((0, 2), np.float32)
+        self._now = self._corners
         self._found = 0
         self._view = self._key_view = (1 + 0j, 0j)
 

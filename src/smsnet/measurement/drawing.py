@@ -80,7 +80,7 @@ def write_video(
 
 def drawn_frame(image: np.ndarray, motion: Motion, row: int) -> np.ndarray:
     canvas, points = image.copy(), motion.keypoints[row]
-    seen, letters = np.isfinite(points).all(1), max(max(image.shape[:2]) / 85, 9)
+    seen, letters = np.isfinite(points).all(1), max(max(image.shape[:2]) / 75, 9)
     if seen.any():
         box = np.r_[points[seen].min(0), points[seen].max(0)]
         paint_poses(canvas, Poses([np.nan_to_num(points)], [seen], [box], [1], motion.skeleton))
@@ -156,7 +156,7 @@ def _label(
     degrees: bool = False,
 ) -> None:
     """On a dark plate that reaches from `at` to the right (`way` 1) or the left (-1)."""
-    scale, stroke, pad = height / 22, max(round(height / 11), 1), round(height * 0.4)
+    scale, stroke, pad = height / 22, max(round(height / 9), 1), round(height * 0.4)
     wide = cv2.getTextSize(text, _FONT, scale, stroke)[0][0]
     whole = wide + 2 * pad + round(height * 0.5) * degrees
     x = round(min(max(at[0] - whole * (way < 0), 0), canvas.shape[1] - whole))

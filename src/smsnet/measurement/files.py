@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,8 @@ _COORDINATES = {
     "elbow_flexion": "elbow_flex",
 }
 """As in the models of Rajagopal and of Pose2Sim, whose knee bends with a positive angle."""
+_PELVIS = (0.056, 0.078)
+"""Metres by which those models' pelvis lies ahead of and above their hips."""
 _LEGS = [f"{side}_{part}" for side in SIDES for part in ("hip", "knee", "ankle", "heel", "big_toe")]
 
 
@@ -47,8 +49,10 @@ def save(motion: Motion, out: str | os.PathLike[str] = "smsnet-results") -> Path
 
 
 def write_files(motion: Motion, folder: Path, stem: str) -> None:
+    """The report also lists a drawn video that is in the folder already."""
     folder.mkdir(exist_ok=True)
-    files = {f"{stem}.csv": "every frame's angles, speeds and joints"}
+    files = {f"{stem}.mp4": "the clip with its angles drawn, in grey where filled"} if any(folder.glob("*.mp4")) else {}
+    files[f"{stem}.csv"] = "every frame's angles, speeds and joints"
     _write_frames(motion, folder / f"{stem}.csv")
     strides = motion.gait.strides if motion.gait else []
     tables: dict[str, Sequence[Any]] = {"repetitions": motion.repetitions, "strides": strides, "jumps": motion.jumps}
@@ -107,23 +111,24 @@ def _write_for_opensim(motion: Motion, folder: Path, stem: str) -> dict[str, str
         write_c3d(folder / f"{stem}.c3d", metres, motion.skeleton, fps, int(ticks[0]))
         files[f"{stem}.c3d"] = "markers in millimetres"
         legs = [joint for name in _LEGS if (joint := motion.skeleton.get(name)) is not None]
-        for name, rows in _whole_rows(metres[:, legs or slice(None), 0], stem).items():
+        for name, rows in _trc_rows(metres[:, legs or slice(None), 0], stem).items():
             write_trc(folder / f"{name}.trc", metres[rows], motion.skeleton, fps, int(ticks[rows.start]))
             files[f"{name}.trc"] = f"markers in metres, {ticks[rows][0] / fps:.2f} to {ticks[rows][-1] / fps:.2f} s"
     if coordinates := {name: steady(values) for name, values in _coordinates(motion).items()}:
-        rows = _whole_rows(np.column_stack([*coordinates.values()]), stem, np.any)[stem]
-        write_mot(folder / f"{stem}.mot", ticks[rows] / fps, {name: each[rows] for name, each in coordinates.items()})
+        write_mot(folder / f"{stem}.mot", ticks / fps, coordinates)
         files[f"{stem}.mot"] = "angles as OpenSim's coordinates"
     return files
 
 
-def _whole_rows(columns: np.ndarray, stem: str, test: Any = np.all) -> Mapping[str, slice]:
-    """From the first to the last row that has the usual columns. Pose2Sim's gait events fail at any gap, so if there
-    is one, the longest stretch without comes too."""
-    seen = np.isfinite(columns)
-    runs = stretches(test(seen[:, seen.sum(0) >= seen.sum(0).max() / 2], axis=1)) or [slice(0, len(seen))]
-    longest = max(runs, key=lambda run: run.stop - run.start)
-    return {stem: slice(runs[0].start, runs[-1].stop)} | ({f"{stem}_unbroken": longest} if len(runs) > 1 else {})
+def _trc_rows(places: np.ndarray, stem: str) -> dict[str, slice]:
+    """Pose2Sim's gait events fail at any gap in these (T, K) joints. So the main file is the longest stretch without
+    one, if that is half of the whole, and the whole comes beside it. Joints that are seldom seen do not count."""
+    seen = np.isfinite(places)
+    runs = stretches(seen[:, seen.sum(0) >= seen.sum(0).max() / 2].all(1))
+    longest, whole = max(runs, key=lambda run: run.stop - run.start, default=slice(0, 0)), slice(0, len(seen))
+    if longest == whole or longest.stop - longest.start < len(seen) / 2:
+        return {stem: whole}
+    return {stem: longest, f"{stem}_with_gaps": whole}
 
 
 def _coordinates(motion: Motion) -> dict[str, np.ndarray]:
@@ -142,5 +147,8 @@ def _coordinates(motion: Motion) -> dict[str, np.ndarray]:
         pelvis["pelvis_tilt"] = -motion.facing * angles["trunk_inclination"]
     hips = [joint for side in SIDES if (joint := motion.skeleton.get(f"{side}_hip")) is not None]
     if motion.metres is not None and hips:
-        pelvis["pelvis_tx"], pelvis["pelvis_ty"] = motion.metres[:, hips].mean(1).T
-    return pelvis | coordinates
+        x, y = motion.metres[:, hips].mean(1).T
+        pelvis["pelvis_tx"], pelvis["pelvis_ty"] = x + _PELVIS[0] * motion.facing, y + _PELVIS[1]
+    # Pose2Sim's model holds its arms out unless it is told otherwise.
+    arms = {name.replace("flex", "add"): 0 * motion.times for name in coordinates if name.startswith("arm")}
+    return pelvis | coordinates | arms

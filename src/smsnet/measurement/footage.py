@@ -80,7 +80,10 @@ def _portrait(image: np.ndarray, box: np.ndarray) -> bytes:
     zoom = 2 / (1.12 * max((box[2] - box[0]) / width, (box[3] - box[1]) / height, 0.01))
     x, y = zoom * (box[:2] + box[2:]) / 2
     crop = cv2.warpAffine(
-        image, np.array([[zoom, 0, width - x], [0, zoom, height - y]], float), (2 * width, 2 * height)
+        image,
+        np.array([[zoom, 0, width - x], [0, zoom, height - y]], float),
+        (2 * width, 2 * height),
+        borderValue=(225,) * 3,
     )
     small = cv2.resize(crop, (width, height), interpolation=cv2.INTER_AREA)
     return cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from smsnet.core.angles import SIDES
-from smsnet.measurement.body import ANKLE_HEIGHT, Body, seen_count
+from smsnet.measurement.body import Body, seen_count
 from smsnet.measurement.cleaning import FEWEST_FRAMES
 from smsnet.measurement.series import rate_of_change, running_median
 from smsnet.measurement.view import View
 
+_ANKLE, _SOLE = 0.03, 0.012
+"""In heights: the ankle above the heel and toe, and those above the floor, as the network places them."""
 _PLANTED = 0.15
 """Heights a second. A foot that rises or sinks faster is off the floor."""
 _LEAST_TRAVEL = 1.0
@@ -82,14 +84,14 @@ def ground_of(body: Body, view: View, tilt: float | None) -> Ground:
     else:
         slope = tilt
     level = float(np.median(feet.imag - np.tan(np.radians(slope)) * (feet.real - middle)))
-    return Ground(complex(middle, level), True, stature, slope, tilt, taper)
+    return Ground(complex(middle, level - _SOLE * size), True, stature, slope, tilt, taper)
 
 
 def _planted_feet(body: Body) -> np.ndarray:
     """Where the lower foot touched the floor."""
     has_feet = body.has("heel", "big_toe")
     left, right = (
-        body.sole(side) if has_feet else body.joint("ankle", side) - 1j * ANKLE_HEIGHT * body.sizes for side in SIDES
+        body.sole(side) if has_feet else body.joint("ankle", side) - 1j * _ANKLE * body.sizes for side in SIDES
     )
     lower = np.where((left.imag < right.imag) | np.isnan(right), left, right)
     rise = rate_of_change(body.times, np.where(np.isfinite(lower), lower.imag, np.nan))

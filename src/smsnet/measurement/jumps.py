@@ -43,7 +43,8 @@ def find_jumps(body: Body, slope: float, height: float | None) -> tuple[list[Jum
     size = float(np.median(body.sizes))
     feet = np.minimum(*((body.sole(side) * level).imag for side in SIDES)) / size
     hips = (body.joint("hip") * level).imag / size
-    rate, jumps, doubts = frame_rate(times), [], {}
+    rate, doubts = frame_rate(times), {}
+    jumps: list[Jump] = []
     for run in known(feet + hips):
         t, lift = times[run], feet[run]
         tops, shapes = signal.find_peaks(lift, prominence=_LEAST_CLEARANCE, width=0, wlen=max(round(12 * rate), 3))

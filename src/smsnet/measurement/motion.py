@@ -111,7 +111,7 @@ class Motion:
             name: {
                 "min": np.nanmin(degrees),
                 "max": np.nanmax(degrees),
-                "peak_speed": np.nanmax(abs(self.speeds[name])),
+                "peak_speed": np.fmax.reduce(np.where(self.filled_angle(name), np.nan, abs(self.speeds[name]))),
                 "frames": int(np.isfinite(degrees).sum()),
             }
             for name, degrees in self.angles.items()

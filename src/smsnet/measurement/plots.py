@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import matplotlib
 import numpy as np
@@ -15,7 +15,7 @@ from smsnet.measurement.angles import DEFINITIONS, SIGNED
 from smsnet.measurement.motion import Motion
 from smsnet.measurement.repetitions import HEIGHTS
 
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "",
     "font.size": 9,
@@ -57,8 +57,8 @@ def repetition_plots(motion: Motion) -> Iterator[Plot]:
         axes = _axes("seconds", "% of height" if name in HEIGHTS else "degrees")
         _through_time(axes, motion, name)
         for number, each in enumerate(motion.repetitions[:_MOST_MARKS], 1):
-            ends = np.where(np.isnan([each.start, each.end]), motion.times[[0, -1]], [each.start, each.end])
-            _shade(axes, *ends, number, len(motion.repetitions))
+            start, end = np.where(np.isnan([each.start, each.end]), motion.times[[0, -1]], [each.start, each.end])
+            _shade(axes, start, end, number, len(motion.repetitions))
         yield Plot(
             title_of(name), f"{HEIGHTS.get(name, 'the angle that was counted')}; each repetition is shaded", _svg(axes)
         )
@@ -130,5 +130,7 @@ def _svg(axes: Axes, least_span: float = _LEAST_SPAN) -> bytes:
         axes.axhline(0, color="0.55", linewidth=0.7, zorder=1.6)
     content = io.BytesIO()
     with matplotlib.rc_context(_STYLE):
-        axes.get_figure().savefig(content, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        cast(Figure, axes.figure).savefig(
+            content, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
     return content.getvalue()

@@ -10,13 +10,13 @@ import numpy as np
 
 from smsnet.formats.angle_plot import LINE_COLOURS
 from smsnet.measurement import plots
-from smsnet.measurement.angles import SIGNED
+from smsnet.measurement.angles import NOT_SIDEWAYS, SIGNED
 from smsnet.measurement.cleaning import LONGEST_GAP
 from smsnet.measurement.drawing import who_is_who
 from smsnet.measurement.jumps import GRAVITY
 from smsnet.measurement.motion import Motion
 from smsnet.measurement.repetitions import HEIGHTS
-from smsnet.measurement.series import frame_rate
+from smsnet.measurement.series import HIGHEST_CUTOFF, frame_rate
 
 
 def headlines(motion: Motion) -> list[tuple[str, str]]:
@@ -25,8 +25,13 @@ def headlines(motion: Motion) -> list[tuple[str, str]]:
     if repetitions := motion.repetitions:
         name, count = repetitions[0].signal, len(repetitions)
         found.append((str(count), f"repetition{'s' * (count > 1)}"))
-        ranges, unit = [each.range_of_motion for each in repetitions], "% of height" if name in HEIGHTS else "°"
-        found.append((_number(_mean(ranges), 0, unit), f"mean range of {name.replace('_', ' ')}"))
+        reach, what = _mean([each.range_of_motion for each in repetitions]), f"mean range of {name.replace('_', ' ')}"
+        if name not in HEIGHTS:
+            found.append((_number(reach, 0, "°"), what))
+        elif motion.settings.height:
+            found.append((_number(reach * motion.settings.height, 0, " cm"), what))
+        else:
+            found.append((_number(reach, 0, "%"), f"of body height: {what}"))
         out, back = (_mean([getattr(each, part) for each in repetitions]) for part in ("out_time", "back_time"))
         found.append((f"{_number(out, 1)} + {_number(back, 1, ' s')}", "mean tempo, out and back"))
     if gait := motion.gait:
@@ -49,14 +54,16 @@ def omissions(motion: Motion) -> list[str]:
     for reason, group in names.items():
         signed = [name for name in group if name in SIGNED]
         if signed and set(signed) == SIGNED.keys() & motion.angles.keys():
-            words = ["all joint angles and inclinations"]
+            words = ["all signed angles"]
         else:
             kinds = [SIGNED[name][1] for name in signed]
             words = list(
                 dict.fromkeys(kind if kinds.count(kind) > 1 else name for name, kind in zip(signed, kinds, strict=True))
             )
-        listed = ", ".join([word.replace("_", " ") for word in words] + [name for name in group if name not in SIGNED])
-        sentences.append(f"{listed[0].upper()}{listed[1:]}: {reason}.")
+        *first, last = [word.replace("_", " ") for word in words] + [name for name in group if name not in SIGNED]
+        listed = f"{', '.join(first)} and {last}" if first else last
+        cure = " Film from the side, or define an angle by three joints." * (reason == NOT_SIDEWAYS)
+        sentences.append(f"{listed[0].upper()}{listed[1:]}: {reason}.{cure}")
     return sentences
 
 
@@ -83,6 +90,7 @@ def report_page(motion: Motion, files: Mapping[str, str]) -> str:
             (name, *(int(each.sum()) for each in masks), int(count))
             for (name, *masks), count in zip(joints, empty, strict=True)
         ],
+        filtered=motion.settings.cutoff < HIGHEST_CUTOFF * rate,
         longest_gap=LONGEST_GAP,
         people=who_is_who(motion),
         colours=LINE_COLOURS,

@@ -1,82 +1,97 @@
-"""What tracking costs and gains: accuracy, jitter, identities, memory and time.
+"""What tracking costs and gains: time, jitter, memory, and the worth of each rule. `smsnet eval-tracks` has the scores.
 
-python benchmarks/tracking.py accuracy COCO_FOLDER
-python benchmarks/tracking.py jitter COCO_FOLDER
-python benchmarks/tracking.py visits CLIP
-python benchmarks/tracking.py memory CLIP --minutes 60
 python benchmarks/tracking.py time CLIP...
+python benchmarks/tracking.py jitter PHOTO_FOLDER
+python benchmarks/tracking.py memory CLIP --minutes 60
+python benchmarks/tracking.py rules LABELLED_CLIPS [--only RULE]
 """
 
+import math
 import resource
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 import typer
 
-from smsnet import PoseEstimator, Poses
+from smsnet import PoseEstimator
 from smsnet.core.geometry import box_areas, box_iou
 from smsnet.core.poses import KEYPOINT_THRESHOLD
-from smsnet.datasets import Dataset, LabelledPhoto, read_for_evaluation
-from smsnet.evaluation.coco_ap import keypoint_ap
+from smsnet.evaluation.tracks import POOLED, read_mot, score_tracks
+from smsnet.evaluation.tracks_joints import percent_correct, read_joint_track
+from smsnet.evaluation.tracks_running import find_labelled_clips
+from smsnet.media.photos import read_photo
 from smsnet.media.video import Video, probe
-from smsnet.tracking import track
+from smsnet.tracking import Tracker, TrackerConfig
 
-WINDOW = 0.8
-"""The share of a photo's width and height that the moving window shows."""
-MOVEMENTS = {"slow": (30, 120), "fast": (30, 14), "fast, 5 fps": (5, 7)}
-"""Frames a second, and frames for one swing of the window from side to side and back."""
-CLIP_FRAMES, SCORED_FRAMES = 21, (5, 8, 11, 14, 17, 20)
+RULES = {
+    "nothing": {},
+    "carrying by flow": {"carry_seconds": 0},
+    "saving in crowds": {"crowd": 1000, "small_crop_pixels": 0},
+    "appearance": {"appearance_weight": 0},
+    "flow in association": {"flow_weight": 0},
+    "allowing for cover": {"covered_noise": 0, "covered_appearance": 0},
+    "doubting covered newcomers": {"covered_newcomer": 0},
+    "doubting young tracks": {"young_cost": 0},
+    "capping distance": {"far_cost": 1000},
+    "forgetting leavers": {"memory_after_leaving": TrackerConfig.memory_seconds},
+    "keeping the undetected": {"undetected_seconds": 1e-6, "clear_pose": 1, "proven_pose": 1},
+    "jump cuts": {"jump_flow": 0},
+    "left-right repair": {"side_evidence": 0},
+    "turned crops": {"far_lean": math.inf},
+}
+"""The settings that switch each rule off."""
 
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
-def some_photos(folder: Path, most: int) -> Dataset:
-    dataset = read_for_evaluation(folder)
-    posed = [photo for photo in dataset.photos if photo.posed.any()]
-    return dataset.with_photos(posed[:: max(len(posed) // most, 1)][:most])
+class Configured(PoseEstimator):
+    config = TrackerConfig()
+
+    def tracker(self, **options: object) -> Tracker:
+        return Tracker(self.pipeline, self.config, **options)
 
 
-def moving_window(rgb: np.ndarray, period: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each frame, and the place of its corner in the photo."""
-    full = np.array(rgb.shape[1::-1])
-    width, height = size = (full * WINDOW).astype(int)
-    for phase in 2 * np.pi * np.arange(CLIP_FRAMES) / period:
-        left, top = corner = np.rint((full - size) * (1 + np.sin([phase, 0.7 * phase])) / 2).astype(int)
-        yield np.ascontiguousarray(rgb[top : top + height, left : left + width]), corner
-
-
-def labels_in_window(photo: LabelledPhoto, frame: np.ndarray, corner: np.ndarray, identity: int) -> LabelledPhoto:
-    size, keypoints = frame.shape[1::-1], photo.keypoints - corner
-    visibility = photo.visibility * ((keypoints >= 0) & (keypoints < size)).all(-1)
-    return replace(
-        photo, id=identity, keypoints=keypoints, visibility=visibility, boxes=photo.boxes - np.tile(corner, 2)
-    )
+@app.command("time")
+def time_clips(clips: list[Path], frames: int = 200, threads: int = 1) -> None:
+    """CPU milliseconds a frame, decoding left out: tracked, with smooth=False, and each frame alone, by turns."""
+    estimator = PoseEstimator(threads=threads)
+    for clip in clips:
+        ways = {
+            "tracked": estimator.tracker().update,
+            "raw": estimator.tracker(smooth=False).update,
+            "alone": lambda image, _: estimator(image),
+        }
+        costs = {name: [] for name in ways}
+        with Video(clip) as video:
+            for index, seconds, image in islice(video, frames):
+                if index == 0:
+                    estimator(image)
+                for name, run in ways.items():
+                    began = time.process_time()
+                    people = len(run(image, seconds))
+                    costs[name].append((1000 * (time.process_time() - began), people))
+        figures = ("{} {:.1f} ms ({:.1f} people)".format(name, *np.mean(each, 0)) for name, each in costs.items())
+        print(f"{clip}: {', '.join(figures)}", flush=True)
 
 
 @app.command()
-def accuracy(folder: Path, photos: int = 400) -> None:
-    """AP of tracked frames beside the same frames run alone, on clips made by moving a window over labelled photos."""
-    estimator, dataset = PoseEstimator(threads=1), some_photos(folder, photos)
-    for name, (fps, period) in MOVEMENTS.items():
-        labels: list[LabelledPhoto] = []
-        found: dict[str, list[Poses]] = defaultdict(list)
-        for photo in dataset.photos:
-            frames, corners = zip(*moving_window(photo.read(), period), strict=True)
-            tracked = [frame.poses for frame in track(estimator, frames, fps=fps)]
-            for index in SCORED_FRAMES:
-                labels.append(labels_in_window(photo, frames[index], corners[index], len(labels)))
-                found["tracked"].append(tracked[index])
-                found["alone"].append(estimator(frames[index]))
-        ap = {way: keypoint_ap(dataset.with_photos(labels), poses)[0]["AP"] for way, poses in found.items()}
-        print(f"{name}: AP {ap['tracked']:.1f} tracked, {ap['alone']:.1f} alone, on {len(labels)} frames", flush=True)
+def rules(data: Path, only: list[str] | None = None) -> None:
+    """Pooled IDF1 and joint accuracy with each of the tracker's rules switched off in turn."""
+    estimator, (sequences, clips) = Configured(threads=1), find_labelled_clips(data)
+    truths = [(each, read_mot(each.labels, truth=True)) for each in sequences]
+    for name in only or RULES:
+        estimator.config, figures = TrackerConfig(**RULES[name]), []
+        if truths:
+            scores = score_tracks({each.name: (truth, each.boxes(estimator, truth)) for each, truth in truths})[POOLED]
+            figures.append(f"IDF1 {scores.idf1:.1f}, HOTA {scores.hota:.1f}, {scores.id_switches} switches")
+        if clips:
+            errors = np.hstack([each.joint_errors(estimator, read_joint_track(each.labels))[0] for each in clips])
+            figures.append(f"joints {percent_correct(errors):.1f}%")
+        print(f"without {name}: {', '.join(figures)}", flush=True)
 
 
 @app.command()
@@ -84,8 +99,8 @@ def jitter(folder: Path, photos: int = 30, noise: float = 5.0, fps: float = 30.0
     """How much the largest person's sure joints shake in still photos with new noise in every frame."""
     estimator, random = PoseEstimator(threads=1), np.random.default_rng(0)
     steps, spreads = [], []
-    for photo in some_photos(folder, photos).photos:
-        rgb = photo.read()
+    for path in sorted(folder.rglob("*.jpg"))[:photos]:
+        rgb = read_photo(path)
         people = estimator(rgb)
         if not len(people):
             continue
@@ -95,7 +110,7 @@ def jitter(folder: Path, photos: int = 30, noise: float = 5.0, fps: float = 30.0
             for _ in range(45)
         ]
         runs = (
-            [frame.poses for frame in track(estimator, frames, fps=fps)][15:],
+            [frame.poses for frame in estimator.track(frames, fps=fps)][15:],
             [estimator(each) for each in frames[15:]],
         )
         if (person.scores > KEYPOINT_THRESHOLD).any() and all(len(poses) for run in runs for poses in run):
@@ -114,24 +129,13 @@ def jitter(folder: Path, photos: int = 30, noise: float = 5.0, fps: float = 30.0
 
 
 @app.command()
-def visits(clip: Path) -> None:
-    """When each identity was in view."""
-    times = defaultdict(list)
-    for frame in track(PoseEstimator(threads=1), clip):
-        for identity in frame.poses.ids.tolist():
-            times[identity].append(frame.time)
-    for identity, seen in times.items():
-        print(f"id {identity}: {seen[0]:.1f} to {seen[-1]:.1f} s, in {len(seen)} frames")
-
-
-@app.command()
 def memory(clip: Path, minutes: int = 60) -> None:
     """Peak memory after a minute and at the end, on a file made by repeating the clip."""
     with tempfile.TemporaryDirectory() as folder:
         long_clip = Path(folder, "long.mp4")
         repeat(clip, long_clip, 60 * minutes)
         peaks = {}
-        for frame in track(PoseEstimator(threads=1), long_clip, end=60 * minutes):
+        for frame in PoseEstimator(threads=1).track(long_clip, end=60 * minutes):
             peaks[int(frame.time // 60) + 1] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     first, last = peaks[1], peaks[minutes]
     print(f"{first:.0f} MB after 1 minute, {last:.0f} MB after {minutes}: {last / first - 1:+.1%}")
@@ -149,23 +153,6 @@ def repeat(clip: Path, path: Path, seconds: float) -> None:
                         ticks = round(offset / packet.time_base)
                         packet.pts, packet.dts, packet.stream = packet.pts + ticks, packet.dts + ticks, stream
                         output.mux(packet)
-
-
-@app.command("time")
-def time_clips(clips: list[Path], frames: int = 200, threads: int = 1) -> None:
-    """Mean time a frame, decoding left out, beside the same frames run alone."""
-    cv2.setNumThreads(threads)
-    estimator = PoseEstimator(threads=threads)
-    for clip in clips:
-        with Video(clip) as video:
-            images = [picture.image for picture in islice(video, frames)]
-        estimator(images[-1])
-        began = time.perf_counter()
-        people = np.mean([len(frame.poses) for frame in track(estimator, images, fps=video.info.fps)])
-        halfway = time.perf_counter()
-        people_alone = np.mean([len(estimator(image)) for image in images])
-        tracked, alone = np.diff([began, halfway, time.perf_counter()]) * 1000 / len(images)
-        print(f"{clip.name}: {tracked:.1f} ms tracked ({people:.1f} people), {alone:.1f} ms alone ({people_alone:.1f})")
 
 
 if __name__ == "__main__":

@@ -57,13 +57,7 @@ def greedy_pairs(costs: np.ndarray, allowed: np.ndarray) -> dict[int, int]:
 def _place_costs(tracks: list[Track], seen: list[Observation], config: TrackerConfig) -> np.ndarray:
     """Of each box's size, and its distance from where the track is heading or last was, whichever is nearer."""
     boxes, sizes = np.array([each.box for each in seen]), _column([each.size for each in tracks])
-    places = [
-        (
-            each.motion.centre,
-            box_centre(each.box) if each.followed > config.flow_fails or not config.x1 else each.motion.centre,
-        )
-        for each in tracks
-    ]
+    places = [(each.motion.centre, box_centre(each.box)) for each in tracks]
     offsets = np.square((boxes[:, None, :2] + boxes[:, None, 2:]) / 2 - _column(places)).sum(-1).min(-1) / sizes**2
     variance = _column([each.motion.covariance[0, 0] for each in tracks]) + [each.noise(config) ** 2 for each in seen]
     resized = np.log(np.maximum(box_sides(boxes), 1) / sizes) / config.size_noise

@@ -12,11 +12,16 @@ class TrackerConfig:
     """Between detections. With the frame that it waits for, a newcomer is found within a third of a second."""
     search_seconds: float = 0.09
     """The same while nobody is in view, a pose has faded, or one of a few people or of the `subjects` is hidden."""
+    rotated_seconds: float = 1.0
+    """Between searches for more people who lie or are upside down, once somebody is in view."""
     carry_seconds: float = 0.075
     carry_reshaping: float = 0.005
     """Flow alone may carry someone for this long, until their joints have moved against each other by this much."""
     crowd: int = 2
-    """With more people in view, `carry_reshaping` grows as their number squared, up to `carry_seconds`."""
+    longest_carry: float = 0.14
+    """With more people in view, both limits grow in step with their number; the time only up to this."""
+    small_crop_pixels: float = 20
+    """For each person in view. Smaller people take the small crop: among 15, all under 300 pixels."""
     flow_holds: float = 0.8
     flow_fails: float = 0.3
     """Shares of a person that flow found again: enough to be carried, and so little that the joints start afresh."""
@@ -99,7 +104,3 @@ class TrackerConfig:
     prominence_seconds: float = 5.0
     takeover: float = 2.0
     """Prominence is a mean over this long, and a chosen person gives way only to this many times their own."""
-    x1: float = 0
-    x2: float = 0
-    x3: float = 0
-    x4: float = 0

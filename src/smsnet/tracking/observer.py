@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from smsnet.core.geometry import box_iou
+from smsnet.core.geometry import box_iou, box_sides
 from smsnet.pipeline import Observations, Pipeline
 from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.association import greedy_pairs
@@ -47,7 +47,7 @@ class Observer:
         due = [track for track in visible if not self._can_be_carried(track, time, len(visible))]
         if not due:
             return [], []
-        found = self._look(image, due, [track.last.turned for track in due])
+        found = self._look(image, due, [track.last.turned for track in due], len(visible))
         present = self._is_present(found, due)
         if not present.all() and (waited >= config.search_seconds or len(visible) <= config.crowd):
             return self.detect(image, time, visible)
@@ -62,16 +62,16 @@ class Observer:
         pairs = greedy_pairs(-overlaps, overlaps > config.same_box_iou)
         columns, rows = list(pairs), list(pairs.values())
         detections[columns, :4] += (1 - config.box_gain) * (boxes[rows, :4] - detections[columns, :4])
-        upright = pipeline.observe(image, detections)
+        upright = pipeline.observe(image, detections, small=self._is_small(detections, len(visible)))
         is_person = pipeline.is_person(upright)
         is_person[columns] |= upright.poses.confidence[columns] >= config.least_pose
 
         leaning = [track for track in visible if abs(self._anatomy.lean(track.filter.joints)) > config.far_lean]
-        turned = self._look(image, leaning, [True] * len(leaning))
+        turned = self._look(image, leaning, [True] * len(leaning), len(visible))
         found = upright[is_person] + turned[turned.poses.confidence >= config.least_pose]
         missed = [track for row, track in enumerate(visible) if row not in rows]
-        unseen = self._look(image, missed, [False] * len(missed))
-        if time - schedule.rotated_at >= config.detect_seconds:
+        unseen = self._look(image, missed, [False] * len(missed), len(visible))
+        if time - schedule.rotated_at >= (config.rotated_seconds if visible else config.detect_seconds):
             schedule.rotated_at = time
             found += pipeline.search_rotated(image, upright + turned + unseen)
         # Of two poses on one body, the detected one should stay.
@@ -91,14 +91,18 @@ class Observer:
         crowding = max(min(self._most_prominent or people, people) / config.crowd, 1)
         return (
             self._smooth
-            and time - track.seen_at < config.carry_seconds
-            and track.followed > config.flow_holds / crowding**0.5
-            and track.reshaped < config.carry_reshaping * crowding**2
+            and time - track.seen_at < min(config.carry_seconds * crowding, config.longest_carry)
+            and track.followed > max(config.flow_holds / crowding, config.flow_fails)
+            and track.reshaped < config.carry_reshaping * crowding
         )
 
-    def _look(self, image: np.ndarray, tracks: list[Track], turned: list[bool]) -> Observations:
-        angles = np.multiply([self._anatomy.lean(track.filter.joints) for track in tracks], turned)
-        return self._pipeline.observe(image, _boxes(tracks, image), angles)
+    def _is_small(self, boxes: np.ndarray, people: int) -> np.ndarray:
+        may_save = self._smooth and not self._pipeline.config.exact and not self._most_prominent
+        return box_sides(boxes) < self._config.small_crop_pixels * people * may_save
+
+    def _look(self, image: np.ndarray, tracks: list[Track], turned: list[bool], people: int) -> Observations:
+        boxes, leans = _boxes(tracks, image), [self._anatomy.lean(track.filter.joints) for track in tracks]
+        return self._pipeline.observe(image, boxes, np.multiply(leans, turned), self._is_small(boxes, people))
 
     def _is_present(self, found: Observations, tracks: list[Track]) -> np.ndarray:
         """Any crop gives some pose, so the longer the detector misses someone, the clearer theirs must be."""

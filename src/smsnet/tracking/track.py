@@ -27,11 +27,10 @@ class Track:
 
     Attributes:
         last, seen_at: the last observation, and its time.
-        box_score, detected_at: the detector's last score for them, and its time.
+        box_score, detected_at, best_box_score: the detector's last score for them, its time, and the best so far.
         box, scores: the last observation's; the box moved along by flow since, and the scores on their proper sides.
         size: the box's longer side, steadied.
         flow_velocity: how fast flow last saw them move, in pixels a second.
-        best_box_score: the highest that it ever gave them.
         step: the seconds since the frame before.
         leaving: whether they were lost on their way out of the picture.
         followed, usually_followed: the share of them that flow found in this frame, and lately.
@@ -98,6 +97,7 @@ class Track:
         weights, guess = self.scores * anatomy.core, self.flow_velocity * seconds + jump
         movement, patch = self.patch.follow(image, self.filter.joints, weights, guess)
         if movement.share < config.flow_holds and math.hypot(*guess) > config.position_noise * self.size:
+            # The guess was wrong if they stopped short, or if a camera's clock is uneven.
             stopped = self.patch.follow(image, self.filter.joints, weights, np.zeros(2))
             movement, patch = max((movement, patch), stopped, key=lambda each: each[0].share)
         self.filter.predict(movement, self.size, seconds, config)
@@ -140,10 +140,8 @@ class Track:
 
     def expose(self, gain: float) -> None:
         """Brightens or darkens what is remembered of them, as the camera has just done."""
-        self.appearance, self.patch.grey = (
-            self.appearance.exposed(gain),
-            cv2.convertScaleAbs(self.patch.grey, alpha=gain),
-        )
+        self.appearance = self.appearance.exposed(gain)
+        self.patch.grey = cv2.convertScaleAbs(self.patch.grey, alpha=gain)
 
     def is_forgotten(self, time: float, config: TrackerConfig) -> bool:
         memory = config.memory_after_leaving if self.leaving else config.memory_seconds

@@ -39,6 +39,17 @@ def test_one_command_goes_from_labels_to_a_tracked_clip(dots, tmp_path):
     assert len(rows) == 1 + 5 and "snout" in rows[0]
 
 
+def test_a_run_stopped_in_its_detector_resumes_and_spares_a_file_put_there(plan_for, tmp_path):
+    plan = plan_for(own_detector=True, steps=3)
+    assert train(plan, tmp_path, CPU, CTRL_C).step == 2 and not (tmp_path / "model.safetensors").exists()
+    (tmp_path / "results.json").write_text("mine")
+    with pytest.raises(InputError, match="may hold your work"):
+        train(plan, tmp_path, CPU)
+    (tmp_path / "results.json").unlink()
+    assert train(plan, tmp_path, CPU).progress == 1
+    assert "detector" in ModelFile.read(tmp_path / "last.safetensors").parts
+
+
 def test_a_smaller_crop_is_written_into_the_file_or_added_to_one(plan_for, tmp_path):
     settings = {"input_size": "128x64", "steps": 3, "head_crops": 0}
     plan, first = plan_for(start_from="tiny", small_size="64x64", **settings), tmp_path / "first"

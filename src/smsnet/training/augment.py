@@ -47,7 +47,9 @@ def pose_sample(
     if random.random() < settings.half_body and labelled.sum() >= 8:
         box = _part_of_body(points[labelled], box, random)
     centre = (box[:2] + box[2:]) / 2 + (box[2:] - box[:2]) * settings.shift * random.triangular(-1, 0, 1, 2)
-    linear = _random_map(settings, skeleton.can_mirror, random) * random.uniform(min(settings.scale), max(settings.scale))
+    linear = _random_map(settings, skeleton.can_mirror, random) * random.uniform(
+        min(settings.scale), max(settings.scale)
+    )
     linear *= crop_transforms(box[None], size)[0, 0, 0]
     transform = np.column_stack([linear, centre - linear @ np.divide(size[::-1], 2)])
 

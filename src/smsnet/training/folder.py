@@ -13,6 +13,7 @@ from torch import Tensor
 
 from smsnet.core.errors import InputError
 from smsnet.formats.claims import WriteError, claim
+from smsnet.formats.ledger import Ledger
 from smsnet.training.plan import TrainingPlan
 from smsnet.training.resuming import resumed
 from smsnet.training.validation import Score
@@ -65,9 +66,10 @@ class RunFolder:
         plan = self._resumed(plan) if has_begun else plan
         paths = [self.checkpoint, self.model, self.last_model, self.results]
         paths += [] if self.checkpoint.exists() else [self.settings, self.sheet]
+        # In an older or a copied folder the ledger knows nothing, and a run.json that fits vouches for the files.
+        is_vouched = has_begun and not Ledger(self.path).knows(self.settings.name)
         try:
-            # Without a ledger, as in an older or a copied folder, a run.json that fits vouches for the files.
-            with claim(self.path, [path.name for path in paths], OWNER, ours=lambda _: has_begun) as self._claim:
+            with claim(self.path, [path.name for path in paths], OWNER, ours=lambda _: is_vouched) as self._claim:
                 if not has_begun and (taken := [path for path in paths if path.exists()]):
                     raise InputError(f"{taken[0]} is from another run. {_CURE}")
                 yield plan
@@ -88,7 +90,7 @@ class RunFolder:
         if differences:
             onward = f" In another --out, --from {self.model} goes on from its model." * self.model.exists()
             raise InputError(f"{self.path} holds a different run: {'; '.join(differences[:4])}. {_CURE}{onward}")
-        if self.results.exists() and not self.checkpoint.exists():
+        if self.last_model.exists() and not self.checkpoint.exists():
             raise InputError(f"{self.path} holds a finished run without its checkpoint. {_CURE}")
         return plan
 

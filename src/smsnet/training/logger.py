@@ -24,6 +24,7 @@ from smsnet.training.stream import Request, SampleStream
 from smsnet.training.validation import Score, is_worth_keeping, pixel_errors, validate
 
 STEPS_A_POINT = 10
+ENOUGH_FOUND = 0.8
 
 
 def diverged(state: RunState) -> SmsnetError:
@@ -97,6 +98,10 @@ class RunLogger:
             found = "{found:,} of {subjects:,} subjects found" if errors["boxes"] == "detected" else "labelled boxes"
             error = ", mean error {mean:.1f} pixels, median {median:.1f}" if errors["found"] else ""
             self._say(f"On {{photos:,}} held-out photos: {found}{error}.".format(**errors))
+            if errors["found"] < ENOUGH_FOUND * errors["subjects"]:
+                self._say(
+                    "The detector misses many. Train for longer, or track with --subjects or a lower --threshold."
+                )
         self._say(f"Finished: {folder.model}, with validation {state.kept.name} {state.kept.value:.1f}.")
 
     def _write_results(self, state: RunState) -> None:

@@ -14,6 +14,7 @@ from smsnet.training.loop import Callbacks, Trainer
 from smsnet.training.machine import Machine
 from smsnet.training.plan import TrainingPlan
 from smsnet.training.recipes import OWN_DETECTOR, RECIPES, changed
+from smsnet.training.resuming import identity
 
 DETECTOR_TIME, SMALL_CROP_TIME = 0.25, 0.25
 """Their shares of a time budget."""
@@ -41,6 +42,8 @@ def train(
 
         # The detector comes first, so that no model is ever written without it.
         if recipe.own_detector:
+            if trainer.logger and not folder.settings.exists():
+                folder.write_json(folder.settings, identity(plan))
             if (state := add_part(DETECTOR_PART, _detector_plan(plan, trainer.planned_steps))).progress < 1:
                 return state
             trainer.callbacks.say("== The pose network")
@@ -57,18 +60,17 @@ def train(
 def _detector_plan(plan: TrainingPlan, most_steps: int) -> TrainingPlan:
     main, labels, mixture = plan.recipe, plan.mixture.sets[0], plan.mixture.for_detector()
     own = plan.source and plan.source.parts.get(DETECTOR_PART)
-    steps = min(OWN_DETECTOR.total_steps(sum(map(len, mixture.sets))), most_steps or OWN_DETECTOR.least_steps)
+    usual = changed(OWN_DETECTOR, {"batch_size": main.batch_size})
     settings = {
         "input_size": own.spec.input_size if own else subject.detector_size(labels),
-        "steps": steps,
+        "steps": min(usual.total_steps(sum(map(len, mixture.sets))), most_steps or usual.least_steps),
         "minutes": main.minutes and main.minutes * DETECTOR_TIME,
-        "batch_size": main.batch_size,
         "seed": main.seed,
     }
     if main.augment.rotation == 180:
         settings["augment.quarter_turn"] = 0.75
     source, shipped = (own, None) if own else (open_model("detector"), "detector")
-    return TrainingPlan("fine-tune", changed(OWN_DETECTOR, settings), replace(mixture, notes=()), source, {}, shipped)
+    return TrainingPlan("fine-tune", changed(usual, settings), replace(mixture, notes=()), source, {}, shipped)
 
 
 def _small_crop_plan(plan: TrainingPlan, main: ModelFile) -> TrainingPlan:

@@ -14,6 +14,8 @@ from smsnet.training.losses import objective_of
 from smsnet.training.optimiser import Optimiser
 from smsnet.training.stream import Request, SampleStream
 
+MOST_ERROR = 0.002
+
 
 def prepared(plan, threads=1):
     start = initial_model(plan.recipe, plan.mixture, plan.source, resuming=False)
@@ -39,22 +41,30 @@ def test_loss_gradients_and_statistics_match_autograd(plan_for, settings):
     plan = plan_for(**settings)
     start, reference, _, backward, (pixels, targets) = prepared(plan)
     assert has_kernels(start.network, start.spec.blocks)
-    # Noise, because equal pixels tie in max pooling, and rounding then picks the winner.
-    pixels = torch.randint(0, 256, pixels.shape, dtype=torch.uint8)
-    with closing(backward):
-        for _ in range(2):  # The second step meets whatever the first left in its buffers.
-            loss = backward(pixels, targets)
-            reference.zero_grad()
-            outputs = reference(normalise(pixels, start.spec).double())
-            expected = objective_of(plan.recipe)(outputs if isinstance(outputs, list) else [outputs], targets)
-            expected.backward()
 
-    assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
-    pairs = [(a.grad, b.grad) for a, b in zip(start.network.parameters(), reference.parameters(), strict=True)]
-    typical = torch.stack([wanted.norm() for _, wanted in pairs if wanted is not None]).median()
-    for found, wanted in pairs:
-        assert (found is None) == (wanted is None)
-        assert wanted is None or (found - wanted).norm() < 0.03 * wanted.norm() + 0.002 * typical
+    def errors_of_a_step():
+        # Noise, because equal pixels tie in max pooling, and rounding then picks the winner.
+        noise = torch.randint(0, 256, pixels.shape, dtype=torch.uint8)
+        loss = backward(noise, targets)
+        reference.zero_grad()
+        outputs = reference(normalise(noise, start.spec).double())
+        expected = objective_of(plan.recipe)(outputs if isinstance(outputs, list) else [outputs], targets)
+        expected.backward()
+        assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
+        pairs = [(a.grad, b.grad) for a, b in zip(start.network.parameters(), reference.parameters(), strict=True)]
+        assert all((found is None) == (wanted is None) for found, wanted in pairs)
+        misses, sizes = torch.tensor([[(a - b).norm(), b.norm()] for a, b in pairs if b is not None]).T
+        return misses / (sizes + sizes.median() / 15)
+
+    # In about half of all batches, rounding puts a value on the other side of a ReLU's corner, and gradients move by up
+    # to a few percent, as PyTorch's do in float32. A fault shows in every batch, so each gradient's best counts.
+    with closing(backward):
+        errors_of_a_step()  # Later steps meet whatever this one left in the buffers.
+        least = errors_of_a_step()
+        for _ in range(8):
+            if least.max() > MOST_ERROR:
+                least = least.minimum(errors_of_a_step())
+    assert least.max() <= MOST_ERROR
     for found, wanted in zip(start.network.buffers(), reference.buffers(), strict=True):
         assert not found.ndim or torch.allclose(found.double(), wanted, rtol=1e-3, atol=1e-4)
 

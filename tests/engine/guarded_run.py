@@ -1,4 +1,4 @@
-"""Runs recorded cases with every array of the engine between two unreadable pages, and prints the worst errors.
+"""Runs recorded cases with every array of the engine between two unreadable pages, and prints the errors.
 
 It is a program of its own because Numba chooses the processor once, and because a stray access ends the process.
 """
@@ -14,7 +14,7 @@ import numpy as np
 
 from smsnet.backends.fused import engine
 from smsnet.backends.fused.backend import FusedBackend
-from smsnet.backends.fused.kernels.processor import HAS_VNNI, LANES
+from smsnet.backends.fused.kernels.processor import HAS_DOT_PRODUCTS, LANES
 from smsnet.models.catalogue import open_model
 
 
@@ -27,7 +27,7 @@ def guarded(count, dtype, at_end):
     return block[mmap.PAGESIZE + at_end * (inner - size) :][:size].view(dtype)
 
 
-def worst_errors(folder, exact, at_end):
+def errors_of_cases(folder, exact, at_end):
     def copied(array):
         copy = guarded(array.size, array.dtype, at_end).reshape(array.shape)
         copy[...] = array
@@ -45,13 +45,13 @@ def worst_errors(folder, exact, at_end):
         backend.maps(255 - case["images"])
         assert np.array_equal(backend.maps(case["images"]), first), "an earlier picture left a trace"
         errors = first - case["maps"]
-        yield float(np.abs(errors).max()), float(np.sqrt(np.square(errors).mean()) / case["maps"].std())
+        yield float(np.abs(errors).max()), float(np.sqrt(np.square(errors).mean()) / case["noise"])
 
 
 if __name__ == "__main__":
     plain_pass = engine.Pass
-    report = {"lanes": LANES, "bytes": HAS_VNNI}
+    report = {"lanes": LANES, "dots": HAS_DOT_PRODUCTS}
     for name in sys.argv[2:]:
-        rows = [row for at_end in (False, True) for row in worst_errors(Path(sys.argv[1]), name == "exact", at_end)]
-        report[name] = dict(zip(("largest", "relative"), np.max(rows, 0).tolist(), strict=True))
+        rows = [row for at_end in (False, True) for row in errors_of_cases(Path(sys.argv[1]), name == "exact", at_end)]
+        report[name] = dict(zip(("largest", "over_noise"), np.max(rows, 0).tolist(), strict=True))
     print(json.dumps(report))

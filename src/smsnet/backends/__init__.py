@@ -46,7 +46,7 @@ def open_backend(
 def _open_network(backend: str, device: str | None, threads: int, exact: bool, file: ModelFile) -> Backend:
     if backend != "torch" and device in (None, "cpu"):
         from smsnet.backends.fused.backend import FusedBackend
-        from smsnet.backends.fused.operations import NoKernelError
+        from smsnet.backends.fused.layout import NoKernelError
 
         try:
             return FusedBackend(file, threads, exact=exact)

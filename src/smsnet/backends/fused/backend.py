@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from smsnet.backends.fused.engine import Engine, Pass
-from smsnet.core.errors import InputError
 from smsnet.models.model_file import ModelFile
 
 
@@ -15,27 +14,26 @@ class FusedBackend:
     """Raises NoKernelError for a model that it cannot run."""
 
     def __init__(self, model: ModelFile, threads: int = 1, *, exact: bool = False) -> None:
-        self.spec, self._name = model.spec, model.name
+        self.spec = model.spec
         self.input_sizes = [self.spec.input_size]
-        # The exact engine also takes over from the 16-bit one for a picture that overflows it.
-        self._engines = [Engine(model, exact=setting) for setting in (False, True)[exact:]]
+        self._engine = Engine(model, exact=exact)
         self._threads = threads
         self._pools: dict[int, ThreadPoolExecutor] = {}
-        self._engines[0].plan(self.spec.input_size)
+        self._engine.plan(self.spec.input_size)
 
     def maps(self, images: np.ndarray) -> np.ndarray:
-        return self._each(images, lambda image: self._read(image, _last_maps))
+        return self._each(images, lambda image: self._engine.read(image, _last_maps))
 
     def joints(self, crops: np.ndarray, mirror: Sequence[int] | None = None) -> np.ndarray:
         if mirror is None:
-            return self._each(crops, lambda crop: self._read(crop, self._joints))
+            return self._each(crops, lambda crop: self._engine.read(crop, self._joints))
         return self._each(crops, lambda crop: self._joints_of_both_sides(crop, list(mirror)))
 
     def _joints(self, run: Pass) -> np.ndarray:
         return run.joints(run.advance(len(run.plan.outputs) - 1))
 
     def _joints_of_both_sides(self, crop: np.ndarray, mirror: list[int]) -> np.ndarray:
-        mirrored = self._read(crop[:, ::-1], _last_maps)[mirror, :, ::-1]
+        mirrored = self._engine.read(crop[:, ::-1], _last_maps)[mirror, :, ::-1]
 
         def averaged(run: Pass) -> np.ndarray:
             output = run.advance(len(run.plan.outputs) - 1)
@@ -44,7 +42,7 @@ class FusedBackend:
             run.run_steps(output.end - 1, output.end)
             return run.joints(output)
 
-        return self._read(crop, averaged)
+        return self._engine.read(crop, averaged)
 
     def _each(self, images: np.ndarray, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         if self._threads == 1 or len(images) == 1:
@@ -52,12 +50,6 @@ class FusedBackend:
         # A pool for each process, because one that was copied by a fork waits for threads that it no longer has.
         pool = self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self._threads, "smsnet"))
         return np.array(list(pool.map(work, images)))
-
-    def _read(self, image: np.ndarray, read: Callable[[Pass], np.ndarray]) -> np.ndarray:
-        for engine in self._engines:
-            if (result := engine.read(image, read)) is not None:
-                return result
-        raise InputError(f"{self._name}: the model is damaged: its output is not finite.")
 
 
 def _last_maps(run: Pass) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Running one model's plans, at one precision, in memory that no two threads share."""
 
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from smsnet.backends.fused.kernels.memory import OVERFLOWED
-from smsnet.backends.fused.kernels.processor import HAS_HALF_FLOATS, HAS_PAIRED_PRODUCTS, LANES
+from smsnet.backends.fused.kernels.memory import SAMPLES_A_STATISTIC, pitch_of
+from smsnet.backends.fused.kernels.processor import HAS_FIXED_POINT, LANES
 from smsnet.backends.fused.kernels.program import compiled
-from smsnet.backends.fused.layout import Needs
+from smsnet.backends.fused.layout import Needs, allocate
 from smsnet.backends.fused.planner import Output, Plan, make_plan
 from smsnet.backends.fused.weights import Weights
 from smsnet.core.errors import InputError
@@ -20,27 +21,21 @@ from smsnet.models.model_file import LONGEST_INPUT_SIDE, SIDE_MULTIPLE, ModelFil
 _planning = threading.Lock()
 
 
-def allocate(count: int, dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line."""
-    size = count * np.dtype(dtype).itemsize
-    block = np.zeros(size + 64, np.uint8)
-    return block[-block.ctypes.data % 64 :][:size].view(dtype)
-
-
 class Workspace:
-    def __init__(self, needs: Needs, plane_type: np.dtype, tile_type: np.dtype) -> None:
-        self.needs = needs
-        self.scratch = allocate(needs.scratch, np.float32)
-        planes, self.facts = allocate(needs.planes, plane_type), allocate(needs.planes // 16, np.float32)
-        tiles, factors = allocate(needs.tiles, tile_type), allocate(needs.factors, np.float32)
-        self.arrays = planes, self.facts, self.scratch, tiles, factors
+    def __init__(self, needs: Needs, sample_type: np.dtype) -> None:
+        self.needs, self.floats = needs, allocate(needs.floats, np.float32)
+        samples = needs.scratch + needs.planes
+        planes = allocate(samples, sample_type)[needs.scratch :]
+        plane_stats = allocate(samples // SAMPLES_A_STATISTIC, np.float32)[needs.scratch // SAMPLES_A_STATISTIC :]
+        inputs, rounded = allocate(needs.inputs, np.float32), allocate(needs.rounded, np.float32)
+        self.arrays = planes, plane_stats, allocate(needs.tiles, sample_type), inputs, rounded, self.floats
 
 
 class Pass:
     """One picture on its way through a plan. Outputs are asked for in order; those passed over cost nothing."""
 
     def __init__(self, run: Any, plan: Plan, image: np.ndarray, workspace: Workspace) -> None:
-        self.plan, self._scratch = plan, workspace.scratch
+        self.plan, self._floats = plan, workspace.floats
         self._run, self._arguments = run, (image, plan.tables, plan.weights, *workspace.arrays)
         self._next_output = self._next_step = 0
 
@@ -58,28 +53,26 @@ class Pass:
 
     def maps(self, output: Output) -> np.ndarray:
         """A view of the output that was reached last."""
-        planes = self._scratch[output.maps.start : output.maps.stop].reshape(len(output.maps), -1)
-        maps = planes[:, : output.size[0] * output.size[1]].reshape(-1, *output.size)
+        pixels = math.prod(output.size)
+        planes = self._floats[: output.map_count * pitch_of(pixels)].reshape(output.map_count, -1)
+        maps = planes[:, :pixels].reshape(-1, *output.size)
         return maps.swapaxes(1, 2) if self.plan.transposed else maps
 
     def joints(self, output: Output) -> np.ndarray:
-        joints = self._scratch[output.joints : output.joints + 4 * len(output.maps)].reshape(-1, 4)
+        start = output.map_count * pitch_of(math.prod(output.size))
+        joints = self._floats[start : start + 4 * output.map_count].reshape(-1, 4)
         return joints.take((1, 0, 2, 3) if self.plan.transposed else (0, 1, 2, 3), axis=1)
 
 
 class Engine:
-    """Unless `exact`, planes are half floats and 1x1 convolutions multiply int16, where the processor can."""
+    """Unless `exact`, it computes in fixed point, where the processor can."""
 
     def __init__(self, model: ModelFile, *, exact: bool) -> None:
-        self._model, self._exact = model, exact
-        self._paired = HAS_PAIRED_PRODUCTS and not exact
-        self._types = (
-            np.dtype(np.uint16 if HAS_HALF_FLOATS and not exact else np.float32),
-            np.dtype(np.int32 if self._paired else np.float32),
-        )
-        self._weights = [Weights(model, paired=self._paired, transposed=transposed) for transposed in (False, True)]
+        self._model, self._fixed_point = model, HAS_FIXED_POINT and not exact
+        self._sample_type = np.dtype(np.int16 if self._fixed_point else np.float32)
+        self._weights = [Weights(model, transposed=transposed) for transposed in (False, True)]
         self._plans: dict[Size, Plan] = {}
-        self._needs = Needs(0, 0, 0, 0)
+        self._needs = Needs()
         self._idle: list[Workspace] = []
 
     def plan(self, size: Size) -> Plan:
@@ -89,33 +82,38 @@ class Engine:
                 raise InputError(f"The input is {size}, but its sides must be multiples of {multiple}.")
             with _planning, np.errstate(all="ignore"):
                 plan = self._plans.get(size) or self._make_plan(size)
-                self._needs = Needs(*map(max, self._needs, plan.needs))
+                self._needs = self._needs.or_more(plan.needs)
                 self._plans[size] = plan
         return self._plans[size]
 
-    def read(self, image: np.ndarray, reader: Callable[[Pass], np.ndarray]) -> np.ndarray | None:
-        """What `reader` makes of the picture's pass, or None if the values outgrew this precision."""
+    def read(self, image: np.ndarray, reader: Callable[[Pass], np.ndarray]) -> np.ndarray:
+        """What `reader` makes of the picture's pass."""
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
             raise InputError(f"The input is {image.dtype} of shape {image.shape}, not uint8 (height, width, 3).")
         plan = self.plan((image.shape[0], image.shape[1]))
         with _planning:
-            run = compiled(*self._types)
+            run = compiled(self._sample_type)
             workspace = self._idle.pop() if self._idle else None
         if workspace is None or workspace.needs != self._needs:
-            workspace = Workspace(self._needs, *self._types)
+            workspace = Workspace(self._needs, self._sample_type)
         image = np.ascontiguousarray(image)
         result = reader(Pass(run, plan, cv2.transpose(image) if plan.transposed else image, workspace))
-        if (workspace.facts[OVERFLOWED] and not self._exact) or not np.isfinite(result).all():
-            return None  # and the workspace goes too: kernels count on what is left in it being finite
+        if not np.isfinite(result).all():  # the workspace goes too: kernels count on what is left in it being finite
+            raise InputError(f"{self._model.name}: the model is damaged: its output is not finite.")
         self._idle.append(workspace)
         return result
 
     def _make_plan(self, size: Size) -> Plan:
-        # Rows that fill whole registers run faster, and the picture's columns may do so where its rows do not.
-        weights = self._weights[size[0] % (8 * LANES) == 0 and size[1] % (8 * LANES) != 0]
+        weights = self._weights[self._strips(*size[::-1]) < self._strips(*size)]
         try:
-            return make_plan(self._model.spec, weights, size, channels_a_row=1 + self._paired, exact=self._exact)
+            return make_plan(self._model.spec, weights, size, fixed_point=self._fixed_point)
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"{self._model.name}: the model's list of blocks is damaged ({error!r}).") from None
+
+    def _strips(self, height: int, width: int) -> int:
+        """About how many registers the maps' rows take. The picture runs transposed if its columns take fewer."""
+        lanes, is_detector = 4 * LANES // self._sample_type.itemsize, self._model.spec.kind == "detector"
+        # A detector's smaller maps have more channels.
+        return sum(height // step * math.ceil(width / step / lanes) * step**is_detector for step in (2, 4, 8, 16, 32))

@@ -2,13 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smsnet.backends.fused import steps
 from smsnet.backends.fused.kernels.memory import ABSENT, ALIGNMENT, TERMS, pitch_of
 from smsnet.core.geometry import Size
+
+
+def allocate(count: int, dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    size = count * np.dtype(dtype).itemsize
+    block = np.zeros(size + 64, np.uint8)
+    return block[-block.ctypes.data % 64 :][:size].view(dtype)
+
+
+class NoKernelError(Exception):
+    """The model has a part that the engine cannot run."""
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise NoKernelError(what)
 
 
 class Plane:
@@ -53,10 +69,15 @@ class Tensor(NamedTuple):
 class Needs(NamedTuple):
     """How many elements of each kind of memory a plan may touch."""
 
-    planes: int
-    scratch: int
-    tiles: int
-    factors: int
+    planes: int = 0
+    scratch: int = 0
+    tiles: int = 0
+    inputs: int = 0
+    rounded: int = 0
+    floats: int = 0
+
+    def or_more(self, other: "Needs") -> "Needs":
+        return Needs(*map(max, self, other))
 
 
 class Layout:
@@ -67,9 +88,8 @@ class Layout:
         self._tables = [np.zeros(1, np.int32)]  # the first entry is where the steps start
         self._table_size = 1
         self._free: defaultdict[int, list[int]] = defaultdict(list)
-        # Kernels read a few values before a plane, so nothing starts at 0.
-        self._planes_end = self._scratch_end = self._most_scratch = ALIGNMENT
-        self._most_tiles = self._most_factors = 1
+        self._planes_end = self._scratch_start = 0
+        self._needs = Needs(floats=ALIGNMENT)
 
     def plane(self, pixels: int) -> Plane:
         """The plane that was freed last, which is the likeliest to be in the cache."""
@@ -83,20 +103,19 @@ class Layout:
         return Tensor([Channel(self.plane(size[0] * size[1])) for _ in range(count)], size)
 
     def release_scratch(self) -> None:
-        self._scratch_end = ALIGNMENT
+        self._scratch_start = 0
 
     def scratch(self, count: int, pixels: int) -> range:
-        """The addresses of `count` planes in a row."""
-        start = self._scratch_end
-        self._scratch_end += count * pitch_of(pixels)
-        self._most_scratch = max(self._most_scratch, self._scratch_end)
-        return range(start, self._scratch_end, pitch_of(pixels))
+        """The addresses of `count` planes in a row, which are free again after the block."""
+        self._scratch_start -= count * pitch_of(pixels)
+        self.reserve(scratch=-self._scratch_start)
+        return range(self._scratch_start, self._scratch_start + count * pitch_of(pixels), pitch_of(pixels))
 
-    def reserve_tiles(self, size: int) -> None:
-        self._most_tiles = max(self._most_tiles, size)
+    def scratch_tensor(self, count: int, size: Size) -> Tensor:
+        return Tensor([Channel(Plane(address, [])) for address in self.scratch(count, size[0] * size[1])], size)
 
-    def reserve_factors(self, size: int) -> None:
-        self._most_factors = max(self._most_factors, size)
+    def reserve(self, **sizes: int) -> None:
+        self._needs = self._needs.or_more(Needs(**sizes))
 
     def table(self, numbers: Iterable[int] | np.ndarray) -> int:
         self._tables.append(np.asarray(numbers, np.int32).ravel())
@@ -108,30 +127,30 @@ class Layout:
 
     def channel_table(self, rows: list[tuple[float, ...]]) -> int:
         """A table of `channel_row`s."""
-        self.reserve_factors(1 + TERMS * len(rows))
         values = np.array(rows)
         gains = values[:, TERMS:].astype(np.float32).view(np.int32)
         return self.table(np.hstack([values[:, :TERMS].astype(np.int32), gains]))
 
+    def row(self, step: steps.Step) -> int:
+        """A step that another one names, and that does not run by itself."""
+        return self.table(_row(step))
+
     def needs(self) -> Needs:
-        return Needs(self._planes_end, self._most_scratch, self._most_tiles, self._most_factors)
+        # Kernels read a few samples before a plane, and a few after its slack.
+        return self._needs._replace(planes=self._planes_end + ALIGNMENT, scratch=self._needs.scratch + ALIGNMENT)
 
     def tables(self) -> np.ndarray:
-        rows = np.zeros((len(self.steps), steps.ROW_LENGTH), np.int32)
-        for row, step in zip(rows, self.steps, strict=True):
-            row[: 1 + len(step)] = steps.KINDS.index(type(step)), *step
         self._tables[0][0] = self._table_size
-        return np.concatenate([*self._tables, rows.ravel()])
+        return np.concatenate([*self._tables, np.array(list(map(_row, self.steps)), np.int32).ravel()])
+
+
+def _row(step: steps.Step) -> list[int]:
+    return [steps.KINDS.index(type(step)), *step] + [0] * (steps.ROW_LENGTH - 1 - len(step))
 
 
 def channel_row(channel: Channel) -> tuple[float, ...]:
+    require(channel.plane, "up-sampling that is not followed by a sum")
     plane, second, small, gain, second_gain, small_gain = channel
     assert plane is not None
-    return (
-        plane.address,
-        second.address if second else ABSENT,
-        small.address if small else ABSENT,
-        gain,
-        second_gain,
-        small_gain,
-    )
+    addresses = plane.address, second.address if second else ABSENT, small.address if small else ABSENT
+    return *addresses, gain, second_gain if second else 0, small_gain if small else 0

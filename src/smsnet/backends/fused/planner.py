@@ -8,15 +8,22 @@ import numpy as np
 
 from smsnet.backends.fused import steps
 from smsnet.backends.fused.kernels import activations
-from smsnet.backends.fused.layout import Needs, Tensor
-from smsnet.backends.fused.operations import Expansion, Operations, require
+from smsnet.backends.fused.layout import Needs, Tensor, require
+from smsnet.backends.fused.operations import Operations
+from smsnet.backends.fused.paper_blocks import PaperBlock
 from smsnet.backends.fused.weights import Layer, Weights
 from smsnet.core.geometry import Size
-from smsnet.models.model_file import FIRST_BLOCK_SETTINGS, ModelSpec
+from smsnet.models.model_file import ModelSpec
 
 Block = dict[str, Any]
 MOST_VALUES = 2**29
 """The most that one kind of memory may hold, which keeps every address within an int32."""
+_ACTIVATIONS = {
+    "none": activations.NONE,
+    "relu": activations.RELU,
+    "relu6": activations.RELU6,
+    "silu": activations.SILU,
+}
 
 
 @dataclass(frozen=True)
@@ -25,9 +32,8 @@ class Output:
 
     trunk_end: int
     end: int
-    maps: range  # addresses in scratch
+    map_count: int
     size: Size
-    joints: int  # where in scratch the last step leaves a pose network's joints
 
 
 @dataclass(frozen=True)
@@ -40,10 +46,9 @@ class Plan:
     transposed: bool
 
 
-def make_plan(spec: ModelSpec, weights: Weights, size: Size, *, channels_a_row: int, exact: bool) -> Plan:
+def make_plan(spec: ModelSpec, weights: Weights, size: Size, *, fixed_point: bool) -> Plan:
     """Raises NoKernelError if the engine cannot run these blocks."""
-    operations = Operations(weights, channels_a_row, activations.SIGMOID if exact else activations.ROUGH_SIGMOID)
-    planner = _Planner(spec, operations, size[::-1] if weights.transposed else size, exact)
+    planner = _Planner(spec, Operations(weights, fixed_point=fixed_point), size[::-1] if weights.transposed else size)
     for index in range(len(spec.blocks)):
         planner.plan(index)
     layout = planner.operations.layout
@@ -53,17 +58,11 @@ def make_plan(spec: ModelSpec, weights: Weights, size: Size, *, channels_a_row: 
 
 
 class _Planner:
-    def __init__(self, spec: ModelSpec, operations: Operations, size: Size, exact: bool) -> None:
+    def __init__(self, spec: ModelSpec, operations: Operations, size: Size) -> None:
         self.spec, self.operations, self.size = spec, operations, size
         self.outputs: list[Output] = []
-        self._activations = {
-            "none": activations.NONE,
-            "relu": activations.RELU,
-            "relu6": activations.RELU6,
-            "silu": activations.SILU if exact else activations.ROUGH_SILU,
-        }
         self._values: dict[int, Tensor] = {}
-        self._expansions: dict[int, Expansion] = {}
+        self._expansions: dict[int, steps.Pointwise] = {}
         self._readers: defaultdict[int, list[int]] = defaultdict(list)
         for index, block in enumerate(spec.blocks):
             for source in block["inputs"]:
@@ -84,11 +83,10 @@ class _Planner:
             case "squeeze_excite", [x] if self._read_only_by(block["inputs"][0], "squeeze_excite"):
                 require(self.spec.blocks[block["inputs"][0]]["kind"] == "conv", "an excitation of a sum")
                 reduce, expand = (Layer(f"{block['name']}.conv_{part}") for part in ("reduce", "expand"))
-                operations.excite(x.channels, reduce, expand, self._activations[block["activation"]], 1, 1)
+                operations.excite(x.channels, reduce, expand, _ACTIVATIONS[block["activation"]], 1, 1)
                 y = x
             case "shuffle_gated" | "multi_dilation" as kind, [x]:
-                require(FIRST_BLOCK_SETTINGS[kind].items() <= block.items(), f"a {kind} block with these settings")
-                y = getattr(operations, kind)(x, block["name"])
+                y = getattr(PaperBlock(operations, block), kind)(x)
             case "max_pool" | "upsample_nearest" | "upsample_bilinear" as kind, [x] if x.channels:
                 y = getattr(operations, kind)(x)
             case "add", [x, other]:
@@ -111,7 +109,7 @@ class _Planner:
         return [self.spec.blocks[reader]["kind"] for reader in self._readers[index]] == [kind]
 
     def _convolve(self, x: Tensor, block: Block, index: int) -> Tensor:
-        operations, layer, activation = self.operations, _layer(block), self._activations[block["activation"]]
+        operations, layer, activation = self.operations, _layer(block), _ACTIVATIONS[block["activation"]]
         source, count = block["inputs"][0], operations.weights.outputs(layer)
         if block["groups"] > 1:
             require(block["groups"] == count and (x.channels or source in self._expansions), "a grouped convolution")
@@ -122,27 +120,26 @@ class _Planner:
         is_fused = is_fused and self.spec.blocks[index + 1]["kind"] == "conv"
         if self.spec.blocks[source]["kind"] == "input":
             require(is_fused and (block["kernel"], block["stride"]) == ([3, 3], 2), "this stem")
-            size, self._expansions[index] = operations.stem(x.size, layer, activation)
-            return Tensor([], size)
-        _require_pointwise(x, block)
-        if not is_fused:
-            return operations.pointwise(x, layer, activation)
-        self._expansions[index] = operations.expansion(x, layer, activation)
-        return Tensor([], x.size)
+            step = operations.stem(x.size, layer, activation)
+        else:
+            _require_pointwise(x, block)
+            if not is_fused:
+                return operations.pointwise(x, layer, activation)
+            step = operations.expansion(x, layer, activation)
+        self._expansions[index] = step._replace(output_count=count)
+        return Tensor([], (step.height, step.width))
 
     def _output(self, x: Tensor, block: Block) -> Tensor:
         _require_pointwise(x, block)
-        layout, joints = self.operations.layout, 0
+        layout = self.operations.layout
         trunk_end = len(layout.steps)
-        activation = self._activations[block["activation"]]
-        maps = self.operations.pointwise_to_scratch(x, _layer(block), activation, is_output=True)
+        maps = self.operations.output(x, _layer(block), _ACTIVATIONS[block["activation"]])
         count, stride = (len(self.spec.skeleton), 4) if self.spec.skeleton else (5, 8)
-        if len(maps) != count or (x.size[0] * stride, x.size[1] * stride) != self.size:
-            raise ValueError(f"its output has {len(maps)} maps of {x.size}, not {count} at 1/{stride} of the input")
+        if maps != count or (x.size[0] * stride, x.size[1] * stride) != self.size:
+            raise ValueError(f"its output has {maps} maps of {x.size}, not {count} at 1/{stride} of the input")
         if self.spec.kind == "pose":
-            joints = layout.scratch(1, 4 * count)[0]
-            layout.steps.append(steps.Decode(*x.size, maps[0], count, joints))
-        self.outputs.append(Output(trunk_end, len(layout.steps), maps, x.size, joints))
+            layout.steps.append(steps.Decode(*x.size, count))
+        self.outputs.append(Output(trunk_end, len(layout.steps), count, x.size))
         return Tensor([], x.size)
 
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 class Patches(NamedTuple):
     """The picture's 3x3 patches, into the tiles."""
 
-    height: int
-    width: int
+    reading: int  # tables: a Pointwise row, whose inputs are planes in a row that hold one band
     normalisation: int  # weights
-    lines: int  # scratch
+    lines: int  # planes
 
 
 class Pointwise(NamedTuple):
@@ -19,27 +18,16 @@ class Pointwise(NamedTuple):
     width: int
     inputs: int  # tables: channels
     input_count: int
-    rows: int  # of the tiles, each of which holds one, two or four inputs
-    row_length: int  # the width if an input is up-sampled, else any that suits the registers
+    in_bytes: int
     band: int
+    pitch: int  # of the tiles' rows
+    spare: int  # tables: addresses of four bands
+    pooled: int  # tables: addresses for the 2x2 means of the inputs; or ABSENT
     weights: int
     activation: int
-    outputs: int  # tables: addresses
-    output_count: int
-    into_planes: int  # else into scratch
-    pooled: int  # tiles: where the 2x2 means of the inputs go, or 0
-
-
-class Attention(NamedTuple):
-    """A 1x1 convolution of the means that the previous step pooled."""
-
-    pixels: int
-    pooled: int  # tiles
-    input_count: int
-    rows: int
-    weights: int
-    outputs: int  # tables: addresses in scratch
-    output_count: int
+    outputs: int = 0  # tables: addresses
+    output_count: int = 0
+    is_attention: int = False  # it reads the means that the previous step pooled, and its outputs are not measured
 
 
 class Ghost(NamedTuple):
@@ -47,54 +35,40 @@ class Ghost(NamedTuple):
 
     height: int
     width: int
-    primary: int  # scratch
+    primary: int  # tables: addresses
     primary_count: int
-    attention: int  # scratch
+    attention: int  # tables: addresses
     batch: int
-    spare: int  # tables: addresses in scratch of two batches of planes, then of one of half the size
+    spare: int  # tables: addresses of two batches of planes, then two of half the size
     cheap_weights: int
-    attention_weights: int
-    sigmoid: int
+    first_weights: int  # of the attention's 1x5
+    second_weights: int  # and of its 5x1
+    is_transposed: int
     last_weights: int
     is_dilated: int
     outputs: int  # tables: addresses
 
 
-class Narrow(NamedTuple):
-    """The two chained 3x3 convolutions of a shuffle-gated block."""
-
-    height: int
-    width: int
-    inputs: int  # scratch
-    count_each: int
-    batch: int
-    spare: int  # tables: addresses in scratch of a batch of planes
-    first_weights: int
-    second_weights: int
-    outputs: int  # tables: addresses of the first's outputs, then the second's
-
-
 class Depthwise(NamedTuple):
-    """A backbone's depthwise convolution. Its input is made a few channels at a time, so that it stays in the cache."""
+    """A depthwise convolution. Its input is made a few channels at a time, so that it stays in the cache."""
 
     height: int
     width: int
-    inputs: int  # tables: channels; or ABSENT, to expand what is in the tiles
-    tile_channels: int
-    tile_rows: int
-    expand_weights: int
-    expand_activation: int
-    spare: int  # tables: addresses in scratch of a group of planes
+    source: int
+    inputs: int  # tables: addresses for PLANES, channels for CHANNELS
+    expansion: int  # tables: for EXPANDED, the Pointwise row that filled the tiles
+    batch: int
+    spare: int  # tables: addresses of a batch of planes
     stencil: int
     weights: int
-    weights_each: int
+    taps: int
     activation: int
     outputs: int  # tables: addresses
     output_count: int
 
 
 class Excite(NamedTuple):
-    """Squeeze-and-excite or spatial weighting. It only sets the scales that later readers apply."""
+    """Squeeze-and-excite or spatial weighting. It only changes the planes' scales."""
 
     planes: int  # tables: addresses
     plane_count: int
@@ -102,7 +76,6 @@ class Excite(NamedTuple):
     reduce_weights: int
     expand_weights: int
     activation: int
-    spare: int  # scratch: three planes' room
 
 
 class Rearrange(NamedTuple):
@@ -116,15 +89,24 @@ class Rearrange(NamedTuple):
     operation: int
 
 
+class Unpack(NamedTuple):
+    """An output's true values, as planes at the start of the floats."""
+
+    pixels: int
+    maps: int  # tables: addresses
+    map_count: int
+
+
 class Decode(NamedTuple):
+    """The joints of unpacked heatmaps, into the floats after them."""
+
     height: int
     width: int
-    heatmaps: int  # scratch
     joint_count: int
-    joints: int  # scratch
 
 
+PLANES, CHANNELS, EXPANDED = range(3)
 MIX, MAX_POOL, BILINEAR = range(3)
-KINDS = (Patches, Pointwise, Attention, Ghost, Narrow, Depthwise, Excite, Rearrange, Decode)
-Step = Patches | Pointwise | Attention | Ghost | Narrow | Depthwise | Excite | Rearrange | Decode
+KINDS = (Patches, Pointwise, Ghost, Depthwise, Excite, Rearrange, Unpack, Decode)
+Step = Patches | Pointwise | Ghost | Depthwise | Excite | Rearrange | Unpack | Decode
 ROW_LENGTH = 1 + max(len(kind._fields) for kind in KINDS)

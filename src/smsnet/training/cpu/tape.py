@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from smsnet.backends.fused.engine import allocate
+from smsnet.backends.fused.layout import allocate
 from smsnet.core.geometry import Size
 from smsnet.training.cpu.sweeps import LINE, SAMPLES
 

@@ -3,215 +3,230 @@
 from typing import Any
 
 from smsnet.backends.fused import steps
-from smsnet.backends.fused.kernels import channels, depthwise, eight_bit, pointwise
-from smsnet.backends.fused.kernels.activations import NONE, SIGMOID, activate, gate_values
+from smsnet.backends.fused.kernels import activations, channels, depthwise, headers, planes, pointwise, tiles
+from smsnet.backends.fused.kernels.activations import NONE, RELU, RELU6, SIGMOID, SILU, activated
 from smsnet.backends.fused.kernels.decoding import decode
-from smsnet.backends.fused.kernels.memory import ABSENT, MEAN, PEAK, SCALE, TERMS, Memory, facts_of, pitch_of
-from smsnet.backends.fused.kernels.processor import GROUP, LANES
-from smsnet.backends.fused.kernels.vectors import Pointer, Value, inlined, moved, traced
+from smsnet.backends.fused.kernels.depthwise import BLOCK, TAPS
+from smsnet.backends.fused.kernels.fixed_point import as_float
+from smsnet.backends.fused.kernels.memory import MEAN, SCALE, TERMS, Memory, pitch_of, stats_of
+from smsnet.backends.fused.kernels.processor import LANES
+from smsnet.backends.fused.kernels.vectors import Pointer, Value, kernel, merged, moved, traced
 
-SQUARE, CROSS, STAR = (stencil.weight_count for stencil in (depthwise.SQUARE, depthwise.CROSS, depthwise.STAR))
+SQUARE, LINE, STAR = (len(each.taps) for each in (depthwise.SQUARE, depthwise.DOWN, depthwise.STAR))
+
+_MILD_GAIN = 16
+"""Under taps whose sizes add up to no more than this, ReLU6's limit is a close enough bound, and saves measuring."""
 
 # Numba compiles a function once more for each literal that it is called with; this makes a constant a plain integer.
 _plain = traced(lambda number: number + 0)
 
 
-@inlined
-def run_patches(memory: Memory, step: steps.Patches) -> None:
-    lines, normalisation = moved(memory.scratch, step.lines), moved(memory.weights, step.normalisation)
-    pitch = pitch_of(step.height * step.width // 4)
-    pointwise.gather_patches(memory, lines, pitch_of(step.width), normalisation, step.height, step.width, pitch)
+@merged
+def run_patches(memory: Memory, step: steps.Patches, reading: steps.Pointwise) -> None:
+    table, normalisation = moved(memory.tables, reading.inputs), moved(memory.weights, step.normalisation)
+    tiles.describe_patches(memory, table, normalisation)
+    tiles.prepare(memory, table, reading.input_count, reading.in_bytes)
+    rows, lines, width = reading.band // reading.width, moved(memory.planes, step.lines), reading.width
+    for top in range(0, reading.height, rows):
+        count = min(rows, reading.height - top)
+        tiles.cut_patches(memory, table[0], pitch_of(reading.band), lines, normalisation, top, count, width)
+        tiles.gather(memory, reading, moved(memory.tiles, 2 * top * width), _plain(0), count * width)
 
 
-@inlined
-def _weights_for_tiles(memory: Memory, place: int, inputs: int, outputs: int, in_bytes: bool, zero: float) -> Any:
-    weights = moved(memory.weights, place)
-    return eight_bit.rounded_weights(memory, weights, inputs, outputs, float(zero)) if in_bytes else weights
-
-
-@inlined
+@merged
 def run_pointwise(memory: Memory, step: steps.Pointwise) -> None:
-    inputs, outputs = moved(memory.tables, step.inputs), moved(memory.tables, step.outputs)
-    tiles, rows, count = memory.tiles, step.rows, step.output_count
-    pixels, pitch = step.height * step.width, pitch_of(step.band)
-    in_bytes = pointwise.holds_bytes(tiles, step.input_count, rows)
-    if in_bytes:
-        eight_bit.prepare(memory, inputs, step.input_count)
-    else:
-        pointwise.prepare(memory, inputs, step.input_count)
-    weights = _weights_for_tiles(memory, step.weights, step.input_count, count, in_bytes, eight_bit.ZERO)
-    finish = memory.factors[0], step.activation, in_bytes
+    outputs, count, pixels = moved(memory.tables, step.outputs), step.output_count, step.height * step.width
+    if not step.is_attention:
+        tiles.prepare(memory, moved(memory.tables, step.inputs), step.input_count, step.in_bytes)
+    pointwise.round_weights(memory, step, _plain(0), count)
     for first in range(0, pixels, step.band):
         band = min(step.band, pixels - first)
-        if in_bytes:
-            eight_bit.gather(memory, inputs, step.input_count, first, band, step.row_length, pitch)
-        else:
-            pointwise.gather(memory, inputs, step.input_count, first, band, step.row_length, pitch)
-        pointwise.clear_last_tile(tiles, rows, pitch, band)
-        if step.pooled:
-            pooled = moved(tiles, step.pooled + first // 4)
-            pointwise.pool_tiles(pooled, pitch_of(pixels // 4), tiles, pitch, rows, band, step.width, in_bytes)
-        if step.into_planes:
-            pointwise.multiply(moved(memory.planes, first), outputs, count, tiles, rows, pitch, band, weights, *finish)
-        else:
-            pointwise.multiply(moved(memory.scratch, first), outputs, count, tiles, rows, pitch, band, weights, *finish)
-    if step.into_planes:
-        for c in range(count):
-            channels.keep(memory, outputs[c], moved(memory.planes, outputs[c]), pixels)
+        tiles.gather(memory, step, memory.tiles, first, band)
+        pointwise.multiply(memory, step, _plain(0), count, outputs, first, band)
+    if not step.is_attention:
+        planes.finish(memory, outputs, count, pixels, step.activation)
 
 
-@inlined
-def run_attention(memory: Memory, step: steps.Attention) -> None:
-    tiles, outputs = moved(memory.tiles, step.pooled), moved(memory.tables, step.outputs)
-    rows, pitch, count = step.rows, pitch_of(step.pixels), step.output_count
-    in_bytes = pointwise.holds_bytes(tiles, step.input_count, rows)
-    weights = _weights_for_tiles(memory, step.weights, step.input_count, count, in_bytes, eight_bit.POOLED_ZERO)
-    finish = memory.factors[0], _plain(NONE), in_bytes
-    pointwise.clear_last_tile(tiles, rows, pitch, step.pixels)
-    pointwise.multiply(memory.scratch, outputs, count, tiles, rows, pitch, step.pixels, weights, *finish)
+@merged
+def _block_of(memory: Memory, weights: int, taps: int, first: int) -> Any:
+    return moved(memory.weights, weights + first * (TAPS + taps))
 
 
-@inlined
-def run_ghost(memory: Memory, step: steps.Ghost) -> None:
-    scratch, facts, weights, pixels = memory.scratch, memory.facts, memory.weights, step.height * step.width
-    pitch, small_pitch = pitch_of(pixels), pitch_of(pixels // 4)
-    shape, small_shape = (step.height, step.width, _plain(NONE)), (step.height // 2, step.width // 2, step.sigmoid)
-    cheap = moved(memory.tables, step.spare)
-    gated, gates = moved(cheap, step.batch), moved(cheap, 2 * step.batch)
-    for first in range(0, step.primary_count, step.batch):
-        count, primary = min(step.batch, step.primary_count - first), moved(scratch, step.primary + first * pitch)
-        taps = moved(weights, step.cheap_weights + first * SQUARE)
-        depthwise.square_relu(scratch, cheap, facts, primary, pitch, count, taps, shape)
-        for c, source in ((step.primary_count + first, moved(scratch, cheap[0])), (first, primary)):
-            small, taps = (
-                moved(scratch, step.attention + c * small_pitch),
-                moved(weights, step.attention_weights + c * CROSS),
-            )
-            depthwise.cross_sigmoid(scratch, gates, facts, small, small_pitch, count, taps, small_shape)
-            for i in range(count):
-                target, plane = moved(scratch, gated[i]), moved(source, i * pitch)
-                channels.gate(target, plane, moved(scratch, gates[i]), pixels, step.width)
-            outputs, inputs = moved(memory.tables, step.outputs + c), moved(scratch, gated[0])
-            if step.is_dilated:
-                taps = moved(weights, step.last_weights + c * STAR)
-                depthwise.star_plain(memory.planes, outputs, facts, inputs, pitch, count, taps, shape)
-            else:
-                taps = moved(weights, step.last_weights + c * SQUARE)
-                depthwise.square_plain(memory.planes, outputs, facts, inputs, pitch, count, taps, shape)
-
-
-@inlined
-def run_narrow(memory: Memory, step: steps.Narrow) -> None:
-    scratch, spare, pixels = memory.scratch, moved(memory.tables, step.spare), step.height * step.width
-    pitch, shape = pitch_of(pixels), (step.height, step.width, _plain(NONE))
-    for first in range(0, step.count_each, step.batch):
-        count, outputs = min(step.batch, step.count_each - first), moved(memory.tables, step.outputs + first)
-        source, taps = (
-            moved(scratch, step.inputs + first * pitch),
-            moved(memory.weights, step.first_weights + first * SQUARE),
-        )
-        depthwise.square_relu(scratch, spare, memory.facts, source, pitch, count, taps, shape)
-        for i in range(count):
-            channels.keep(memory, outputs[i], moved(scratch, spare[i]), pixels)
-        source, taps = moved(scratch, spare[0]), moved(memory.weights, step.second_weights + first * SQUARE)
-        outputs = moved(outputs, step.count_each)
-        depthwise.square_plain(memory.planes, outputs, memory.facts, source, pitch, count, taps, shape)
-
-
-@inlined
-def run_depthwise(memory: Memory, step: steps.Depthwise) -> None:
-    scratch, spare, pixels = memory.scratch, moved(memory.tables, step.spare), step.height * step.width
-    rows, pitch = step.tile_rows, pitch_of(pixels)
-    in_bytes = rows > 0 and pointwise.holds_bytes(memory.tiles, step.tile_channels, rows)
-    expand = _weights_for_tiles(
-        memory, step.expand_weights, step.tile_channels, step.output_count, in_bytes, eight_bit.ZERO
+@kernel
+def _scale_gated(memory: Memory, step: steps.Ghost, blocks: Any, given: Any, half: int, first: int, count: int) -> None:
+    """Three blocks, for channels of one half: the attention's two convolutions, and the last one."""
+    arena, c, block = (
+        memory.planes,
+        half * step.primary_count + first,
+        half * (step.primary_count + LANES - 1 & -LANES) + first,
     )
-    source, shape = moved(scratch, spare[0]), (step.height, step.width, step.activation)
-    for first in range(0, step.output_count, GROUP):
-        count = min(GROUP, step.output_count - first)
-        if step.inputs == ABSENT:
-            weights, finish = moved(expand, first * (rows + 2)), (memory.factors[0], step.expand_activation, in_bytes)
-            pointwise.multiply(scratch, spare, count, memory.tiles, rows, pitch, pixels, weights, *finish)
-        else:
+    second, last, taps = moved(blocks, BLOCK), moved(blocks, 2 * BLOCK), STAR if step.is_dilated else SQUARE
+    headers.from_planes(memory, blocks, _plain(0), moved(memory.tables, step.attention + c), count)
+    depthwise.scale(
+        arena, blocks, blocks, _block_of(memory, step.first_weights, LINE, block), _plain(LINE), _plain(NONE)
+    )
+    depthwise.scale(
+        arena, second, blocks, _block_of(memory, step.second_weights, LINE, block), _plain(LINE), _plain(SIGMOID)
+    )
+    depthwise.scale(arena, last, given, _block_of(memory, step.last_weights, taps, block), taps, _plain(NONE))
+    headers.to_planes(memory, moved(memory.tables, step.outputs + c), last, count)
+
+
+@kernel
+def _run_gated(memory: Memory, step: steps.Ghost, blocks: Any, sources: Any, c: int, count: int) -> None:
+    arena, height, width, pixels = memory.planes, step.height, step.width, step.height * step.width
+    gated = moved(memory.tables, step.spare + step.batch)
+    halfway, gates = moved(gated, step.batch), moved(gated, 2 * step.batch)
+    attention, outputs = moved(memory.tables, step.attention + c), moved(memory.tables, step.outputs + c)
+    first = arena, halfway, attention, count, blocks, height >> 1, width >> 1
+    second = arena, gates, halfway, count, moved(blocks, BLOCK), height >> 1, width >> 1
+    if step.is_transposed:
+        depthwise.down(*first)
+        depthwise.across(*second)
+    else:
+        depthwise.across(*first)
+        depthwise.down(*second)
+    for i in range(count):
+        activations.sigmoid_in_place(moved(arena, gates[i]), blocks[BLOCK + headers.SCALES + i], pixels >> 2)
+    for i in range(count):
+        planes.gate(arena, gated[i], sources[i], gates[i], pixels, width)
+    last = arena, outputs, gated, count, moved(blocks, 2 * BLOCK), height, width
+    if step.is_dilated:
+        depthwise.star(*last)
+    else:
+        depthwise.square(*last)
+    planes.finish(memory, outputs, count, pixels, _plain(NONE))
+
+
+@merged
+def run_ghost(memory: Memory, step: steps.Ghost) -> None:
+    """The primary channels make the first half of the outputs, and the cheap ones that come of them the second."""
+    cheap, of_cheap = moved(memory.tables, step.spare), memory.floats
+    of_first_half, of_second_half = moved(of_cheap, BLOCK), moved(of_cheap, 4 * BLOCK)
+    for first in range(0, step.primary_count, LANES):
+        primary, in_block = moved(memory.tables, step.primary + first), min(LANES, step.primary_count - first)
+        headers.from_planes(memory, of_cheap, _plain(0), primary, in_block)
+        _scale_gated(memory, step, of_first_half, of_cheap, _plain(0), first, in_block)
+        taps = _block_of(memory, step.cheap_weights, SQUARE, first)
+        depthwise.scale(memory.planes, of_cheap, of_cheap, taps, _plain(SQUARE), _plain(RELU))
+        _scale_gated(memory, step, of_second_half, of_cheap, _plain(1), first, in_block)
+        for lane in range(0, in_block, step.batch):
+            count, sources = min(step.batch, in_block - lane), moved(primary, lane)
+            depthwise.square(memory.planes, cheap, sources, count, moved(of_cheap, lane), step.height, step.width)
+            _run_gated(memory, step, moved(of_second_half, lane), cheap, step.primary_count + first + lane, count)
+            _run_gated(memory, step, moved(of_first_half, lane), sources, first + lane, count)
+
+
+@merged
+def _expand(memory: Memory, step: steps.Pointwise, spare: Any, first: int, count: int, taps: Any) -> None:
+    pixels, lane = step.height * step.width, first % LANES
+    if lane == 0:
+        pointwise.round_weights(memory, step, first, _plain(LANES))
+    pointwise.multiply(memory, step, lane, count, spare, _plain(0), pixels)
+    for i in range(count):
+        if step.activation == SILU:
+            activations.silu_in_place(memory, spare[i], pixels)
+        elif step.activation != RELU6 or taps[lane + i] - taps[LANES + lane + i] > _MILD_GAIN:
+            planes.finish(memory, moved(spare, i), _plain(1), pixels, step.activation)
+
+
+@merged
+def run_depthwise(memory: Memory, step: steps.Depthwise, expansion: steps.Pointwise) -> None:
+    spare, pixels, block = moved(memory.tables, step.spare), step.height * step.width, memory.floats
+    for first in range(0, step.output_count, step.batch):
+        count, sources, lane = min(step.batch, step.output_count - first), spare, first % LANES
+        taps, outputs = (
+            _block_of(memory, step.weights, step.taps, first - lane),
+            moved(memory.tables, step.outputs + first),
+        )
+        if step.source == steps.EXPANDED:
+            _expand(memory, expansion, spare, first, count, taps)
+        elif step.source == steps.CHANNELS:
             for i in range(count):
                 channel = moved(memory.tables, step.inputs + 2 * TERMS * (first + i))
-                channels.mix(memory, moved(scratch, spare[i]), channel, pixels, step.width)
-        taps = moved(memory.weights, step.weights + first * step.weights_each)
-        arguments = (
-            memory.planes,
-            moved(memory.tables, step.outputs + first),
-            memory.facts,
-            source,
-            pitch,
-            count,
-            taps,
-            shape,
-        )
-        if step.stencil == 0:
-            depthwise.backbone_3(*arguments)
-        elif step.stencil == 1:
-            depthwise.backbone_5(*arguments)
-        elif step.stencil == 2:
-            depthwise.backbone_3_strided(*arguments)
+                channels.settle(memory, spare[i], channel, pixels, step.width)
         else:
-            depthwise.backbone_5_strided(*arguments)
+            sources = moved(memory.tables, step.inputs + first)
+        headers.from_planes(memory, block, lane, sources, count)
+        depthwise.scale(memory.planes, block, block, taps, step.taps, step.activation)
+        headers.to_planes(memory, outputs, moved(block, lane), count)
+        arguments = memory.planes, outputs, sources, count, moved(block, lane), step.height, step.width
+        if step.stencil == 0:
+            depthwise.square(*arguments)
+        elif step.stencil == 1:
+            depthwise.square_5(*arguments)
+        elif step.stencil == 2:
+            depthwise.square_strided(*arguments)
+        else:
+            depthwise.square_5_strided(*arguments)
+        planes.finish(memory, outputs, count, pixels if step.stencil < 2 else pixels >> 2, step.activation)
 
 
-_load = traced(lambda source: (source.load(),))
-_store = traced(lambda target, sums: target.store(sums[0]))
+_load = traced(lambda source: source.load())
+_store = traced(lambda target, values: target.store(values))
+_add_scaled = traced(lambda sums, weights, factor: sums + weights.load() * factor)
+
+
+@merged
+def _dense(target: Any, count: int, inputs: Any, input_count: int, weights: Any, activation: int) -> None:
+    """For each register of outputs, `weights` holds the biases and then a line for each input."""
+    for first in range(0, count, LANES):
+        lines = moved(weights, first * (input_count + 1))
+        sums = _load(lines)
+        for i in range(input_count):
+            sums = _add_scaled(sums, moved(lines, (i + 1) * LANES), inputs[i])
+        _store(moved(target, first), activated(sums, activation))
+
+
+@merged
+def run_excite(memory: Memory, step: steps.Excite) -> None:
+    addresses, count = moved(memory.tables, step.planes), step.plane_count
+    means, hidden = memory.floats, moved(memory.floats, pitch_of(count))
+    for c in range(count):
+        stats = stats_of(memory, addresses[c])
+        means[c] = stats[MEAN] * stats[SCALE]
+    _dense(hidden, step.hidden_count, means, count, moved(memory.weights, step.reduce_weights), step.activation)
+    _dense(means, count, hidden, step.hidden_count, moved(memory.weights, step.expand_weights), _plain(SIGMOID))
+    for c in range(count):
+        stats_of(memory, addresses[c])[SCALE] *= means[c]
+
+
+@merged
+def run_rearrange(memory: Memory, step: steps.Rearrange) -> None:
+    pixels = step.height * step.width
+    for c in range(step.output_count):
+        channel, output = moved(memory.tables, step.inputs + 2 * TERMS * c), moved(memory.tables, step.outputs + c)
+        if step.operation == steps.MIX:
+            channels.settle(memory, output[0], channel, pixels, step.width)
+            planes.finish(memory, output, _plain(1), pixels, _plain(NONE))
+            continue
+        # Scales are never negative, so they can wait until after a maximum.
+        planes.copy_stats(memory, output[0], channel[0])
+        target, source = moved(memory.planes, output[0]), moved(memory.planes, channel[0])
+        if step.operation == steps.MAX_POOL:
+            planes.max_pool(target, source, pixels, step.width)
+            planes.finish(memory, output, _plain(1), pixels >> 2, _plain(NONE))
+        else:
+            planes.upsample_bilinear(target, source, step.height, step.width)
 
 
 @traced
-def _add_scaled(sums: tuple[Value], weights: Pointer, factor: Value) -> tuple[Value]:
-    return (sums[0] + weights.load() * factor,)
+def _put_floats(target: Pointer, samples: Pointer, scale: Value) -> None:
+    target.store(as_float(samples.load(LANES)) * scale)
 
 
-@inlined
-def _dense(inputs: Any, input_count: int, weights: Any, first: int) -> Any:
-    """A register of outputs. For each register, `weights` holds the biases and then a line for each input."""
-    lines = moved(weights, first * (input_count + 1))
-    sums = _load(lines)
-    for i in range(input_count):
-        sums = _add_scaled(sums, moved(lines, (i + 1) * LANES), inputs[i])
-    return sums
+@merged
+def run_unpack(memory: Memory, step: steps.Unpack) -> None:
+    for c in range(step.map_count):
+        address, target = memory.tables[step.maps + c], moved(memory.floats, c * pitch_of(step.pixels))
+        scale = stats_of(memory, address)[SCALE]
+        for pixel in range(0, step.pixels, LANES):
+            _put_floats(moved(target, pixel), moved(memory.planes, address + pixel), scale)
 
 
-@inlined
-def run_excite(memory: Memory, step: steps.Excite) -> None:
-    planes, room = moved(memory.tables, step.planes), pitch_of(max(step.plane_count, step.hidden_count))
-    means = moved(memory.scratch, step.spare)
-    hidden, scales = moved(means, room), moved(means, 2 * room)
-    reduce, expand = moved(memory.weights, step.reduce_weights), moved(memory.weights, step.expand_weights)
-    for c in range(step.plane_count):
-        means[c] = facts_of(memory.facts, planes[c])[MEAN]
-    for first in range(0, step.hidden_count, LANES):
-        _store(moved(hidden, first), activate(_dense(means, step.plane_count, reduce, first), step.activation))
-    for first in range(0, step.plane_count, LANES):
-        _store(moved(scales, first), gate_values(_dense(hidden, step.hidden_count, expand, first), SIGMOID))
-    for c in range(step.plane_count):
-        facts_of(memory.facts, planes[c])[SCALE] = scales[c]
-
-
-@inlined
-def run_rearrange(memory: Memory, step: steps.Rearrange) -> None:
-    for c in range(step.output_count):
-        channel, address = moved(memory.tables, step.inputs + 2 * TERMS * c), memory.tables[step.outputs + c]
-        target, facts = moved(memory.planes, address), facts_of(memory.facts, address)
-        if step.operation == steps.MIX:
-            facts[PEAK] = channels.mix(memory, target, channel, step.height * step.width, step.width)
-            facts[SCALE] = 1
-            continue
-        source, source_facts = moved(memory.planes, channel[0]), facts_of(memory.facts, channel[0])
-        # Scales are never negative, so they can wait until after a maximum.
-        facts[SCALE], facts[PEAK] = source_facts[SCALE], source_facts[PEAK]
-        if step.operation == steps.MAX_POOL:
-            channels.max_pool(target, source, step.height, step.width)
-        else:
-            channels.upsample_bilinear(target, source, step.height, step.width)
-
-
-@inlined
+@merged
 def run_decode(memory: Memory, step: steps.Decode) -> None:
+    pitch = pitch_of(step.height * step.width)
     for joint in range(step.joint_count):
-        heatmap = moved(memory.scratch, step.heatmaps + joint * pitch_of(step.height * step.width))
-        decode(moved(memory.scratch, step.joints + 4 * joint), heatmap, step.height, step.width)
+        target = moved(memory.floats, step.joint_count * pitch + 4 * joint)
+        decode(target, moved(memory.floats, joint * pitch), step.height, step.width)

@@ -22,12 +22,11 @@ def _reader(kind: Any) -> tuple[int, Any]:
 
 PATCHES, _patches = _reader(steps.Patches)
 POINTWISE, _pointwise = _reader(steps.Pointwise)
-ATTENTION, _attention = _reader(steps.Attention)
 GHOST, _ghost = _reader(steps.Ghost)
-NARROW, _narrow = _reader(steps.Narrow)
 DEPTHWISE, _depthwise = _reader(steps.Depthwise)
 EXCITE, _excite = _reader(steps.Excite)
 REARRANGE, _rearrange = _reader(steps.Rearrange)
+UNPACK, _unpack = _reader(steps.Unpack)
 DECODE, _decode = _reader(steps.Decode)
 
 
@@ -46,32 +45,33 @@ def _entry_point(checksum: int) -> Callable[..., int]:
         tables: Any,
         weights: Any,
         planes: Any,
-        facts: Any,
-        scratch: Any,
+        plane_stats: Any,
         tiles: Any,
-        factors: Any,
+        inputs: Any,
+        rounded: Any,
+        floats: Any,
     ) -> int:
         constants = address_of(image), address_of(tables), address_of(weights)
-        variables = address_of(planes), address_of(facts), address_of(scratch), address_of(tiles), address_of(factors)
-        memory = Memory(*(constants + variables))
+        samples = address_of(planes), address_of(plane_stats), address_of(tiles)
+        memory = Memory(*(constants + samples + (address_of(inputs), address_of(rounded), address_of(floats))))
         for index in range(first, last):
             row = moved(memory.tables, memory.tables[0] + index * steps.ROW_LENGTH)
             if row[0] == PATCHES:
-                blocks.run_patches(memory, _patches(row))
+                patches = _patches(row)
+                blocks.run_patches(memory, patches, _pointwise(moved(memory.tables, patches.reading)))
             elif row[0] == POINTWISE:
                 blocks.run_pointwise(memory, _pointwise(row))
-            elif row[0] == ATTENTION:
-                blocks.run_attention(memory, _attention(row))
             elif row[0] == GHOST:
                 blocks.run_ghost(memory, _ghost(row))
-            elif row[0] == NARROW:
-                blocks.run_narrow(memory, _narrow(row))
             elif row[0] == DEPTHWISE:
-                blocks.run_depthwise(memory, _depthwise(row))
+                depthwise = _depthwise(row)
+                blocks.run_depthwise(memory, depthwise, _pointwise(moved(memory.tables, depthwise.expansion)))
             elif row[0] == EXCITE:
                 blocks.run_excite(memory, _excite(row))
             elif row[0] == REARRANGE:
                 blocks.run_rearrange(memory, _rearrange(row))
+            elif row[0] == UNPACK:
+                blocks.run_unpack(memory, _unpack(row))
             elif row[0] == DECODE:
                 blocks.run_decode(memory, _decode(row))
         return checksum
@@ -80,9 +80,21 @@ def _entry_point(checksum: int) -> Callable[..., int]:
 
 
 @cache
-def compiled(plane_type: np.dtype, tile_type: np.dtype) -> Callable[..., int]:
-    """`run` for these types of memory."""
-    floats, planes, tiles = types.float32[::1], from_dtype(plane_type)[::1], from_dtype(tile_type)[::1]
+def compiled(sample_type: np.dtype) -> Callable[..., int]:
+    """`run` for planes of this type."""
+    floats, samples = types.float32[::1], from_dtype(sample_type)[::1]
     image = types.Array(types.uint8, 3, "C", readonly=True)
-    arguments = types.intp, types.intp, image, types.int32[::1], floats, planes, floats, floats, tiles, floats
+    arguments = (
+        types.intp,
+        types.intp,
+        image,
+        types.int32[::1],
+        floats,
+        samples,
+        floats,
+        samples,
+        floats,
+        floats,
+        floats,
+    )
     return compile_entry(_entry_point(_source_checksum()), arguments)

@@ -15,15 +15,19 @@ from numba.core import cgutils
 from numba.core.datamodel import default_manager
 from numba.extending import intrinsic, models, register_model
 
-from smsnet.backends.fused.kernels.processor import LANES
+from smsnet.backends.fused.kernels.processor import IS_ARM, LANES
 
-F16, F32 = ir.HalfType(), ir.FloatType()
+F32 = ir.FloatType()
 I8, I16, I32, I64 = map(ir.IntType, (8, 16, 32, 64))
+ONE = 32768
+"""An int16 is a fraction of this. It multiplies as one, so the same source serves for int16 and for float32."""
 
 JIT_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER_OPTIONS: dict[str, Any] = {**JIT_OPTIONS, "no_cpython_wrapper": True}
-kernel: Any = njit(**_INNER_OPTIONS)
+kernel: Any = njit(forceinline=False, **_INNER_OPTIONS)  # unless it is said, a callee takes this from its caller
 inlined: Any = njit(forceinline=True, **_INNER_OPTIONS)
+merged: Any = njit(inline="always", **_INNER_OPTIONS)
+"""Inlined by Numba and not by LLVM. For callers of large kernels, each of which would else be compiled once more."""
 
 
 def _operator(integer: str, floating: str = "", *, swapped: bool = False) -> Callable[["Value", Any], "Value"]:
@@ -45,10 +49,18 @@ class Value:
         self.element: ir.Type = raw.type.element if self.lanes else raw.type
 
     __add__ = __radd__ = _operator("add", "fadd")
-    __mul__ = __rmul__ = _operator("mul", "fmul")
+    times = _operator("mul", "fmul")
     __sub__, __rsub__ = _operator("sub", "fsub"), _operator("sub", "fsub", swapped=True)
     __truediv__, __rtruediv__ = _operator("sdiv", "fdiv"), _operator("sdiv", "fdiv", swapped=True)
-    __and__, __or__, __lshift__, __rshift__ = map(_operator, ("and_", "or_", "shl", "ashr"))
+    __and__, __or__, __xor__, __lshift__, __rshift__ = map(_operator, ("and_", "or_", "xor", "shl", "ashr"))
+
+    def __mul__(self, other: Any) -> "Value":
+        if self.element != I16:
+            return self.times(other)
+        name = "llvm.aarch64.neon.sqrdmulh.v8i16" if IS_ARM else x86_name("pmul.hr.sw")
+        return instruction(name, I16, *map(self.new, self.paired_with(other)))
+
+    __rmul__ = __mul__
 
     def __lt__(self, other: Any) -> "Value":
         return self._compare("<", other)
@@ -57,6 +69,8 @@ class Value:
         return self._compare(">", other)
 
     def __abs__(self) -> "Value":
+        if self.element == I16:
+            return (self < 0).select(0 - self, self)
         return (self.viewed_as(I32) & 0x7FFFFFFF).viewed_as(F32)
 
     def new(self, raw: ir.Value) -> "Value":
@@ -67,6 +81,8 @@ class Value:
         return self.new(ir.VectorType(element, len(numbers))(list(numbers)))
 
     def paired_with(self, other: Any) -> tuple[ir.Value, ir.Value]:
+        if isinstance(other, float) and self.element == I16:
+            other = min(round(other * ONE), ONE - 1)
         other = other if isinstance(other, Value) else self.new(self.element(other))
         lanes = max(self.lanes, other.lanes)
         return self.spread(lanes).raw, other.spread(lanes).raw
@@ -106,7 +122,10 @@ class Value:
         value = self
         while (half := value.lanes // 2) > 0:
             value = combine(value.pick(range(half)), value.pick(range(half, 2 * half)))
-        return self.new(self.builder.extract_element(value.raw, I32(0)))
+        return value.lane(0)
+
+    def lane(self, index: int) -> "Value":
+        return self.new(self.builder.extract_element(self.raw, I32(index)))
 
     def _compare(self, relation: str, other: Any) -> "Value":
         compare = self.builder.fcmp_ordered if self.element == F32 else self.builder.icmp_signed
@@ -114,11 +133,12 @@ class Value:
 
 
 class Pointer:
-    """An address. Memory of uint16 holds half floats, which are loaded and stored as float32."""
+    """An address. `lanes` of its elements fill a register."""
 
     def __init__(self, builder: ir.IRBuilder, raw: ir.Value, kind: types.CPointer) -> None:
         self.builder, self.raw, self.kind = builder, raw, kind
-        self.element = F16 if kind.dtype == types.uint16 else _llvm_type(kind.dtype)
+        self.element = _llvm_type(kind.dtype)
+        self.lanes = 2 * LANES if self.element == I16 else LANES
 
     def __add__(self, count: "Value | int") -> "Pointer":
         index = count.raw if isinstance(count, Value) else I64(count)
@@ -127,17 +147,18 @@ class Pointer:
     def __getitem__(self, index: "Value | int") -> Value:
         return Value(self.builder, self.builder.load((self + index).raw))
 
-    def load(self, lanes: int = LANES) -> Value:
-        value = Value(self.builder, self.builder.load(self._to_vectors(lanes), align=1))
-        return value.converted("fpext", F32) if self.element == F16 else value
+    def __setitem__(self, index: "Value | int", value: Value | float) -> None:
+        self.builder.store(value.raw if isinstance(value, Value) else self.element(value), (self + index).raw)
+
+    def load(self, lanes: int = 0) -> Value:
+        return Value(self.builder, self.builder.load(self._to_vectors(lanes or self.lanes), align=1))
 
     def store(self, value: Value) -> None:
-        value = value.converted("fptrunc", F16) if self.element == F16 else value.viewed_as(self.element)
+        value = value.viewed_as(self.element)
         self.builder.store(value.raw, self._to_vectors(value.lanes), align=1)
 
-    def zeros(self, lanes: int = LANES) -> Value:
-        """A vector of the type that `load` gives."""
-        return Value(self.builder, ir.VectorType(F32 if self.element == F16 else self.element, lanes)(None))
+    def zeros(self, lanes: int = 0) -> Value:
+        return Value(self.builder, ir.VectorType(self.element, lanes or self.lanes)(None))
 
     def _to_vectors(self, lanes: int) -> ir.Value:
         return self.builder.bitcast(self.raw, ir.VectorType(self.element, lanes).as_pointer())
@@ -149,9 +170,15 @@ Registers = tuple[Value, ...]
 def instruction(name: str, result: ir.Type, *arguments: Value) -> Value:
     """One of LLVM's named intrinsics, giving a register of `result` elements."""
     builder = arguments[0].builder
-    kind = ir.FunctionType(ir.VectorType(result, LANES), [argument.raw.type for argument in arguments])
+    kind = ir.FunctionType(
+        ir.VectorType(result, 32 * LANES // _bits(result)), [argument.raw.type for argument in arguments]
+    )
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return Value(builder, builder.call(function, [argument.raw for argument in arguments]))
+
+
+def x86_name(name: str) -> str:
+    return f"llvm.x86.avx512.{name}.512" if LANES == 16 else f"llvm.x86.avx2.{name}"
 
 
 def traced(function: Callable[..., Any]) -> Any:
@@ -198,6 +225,9 @@ def moved(pointer: Pointer, count: Value) -> Pointer:
     return pointer + count
 
 
+lanes_of = traced(lambda pointer: pointer.lanes)
+
+
 class _Vector(types.Type):
     def __init__(self, llvm_type: ir.VectorType) -> None:
         self.llvm_type = llvm_type
@@ -221,7 +251,8 @@ def _llvm_type(kind: types.Type) -> ir.Type:
 def _wrap(builder: ir.IRBuilder, kind: Any, raw: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
         parts: Any = kind
-        return tuple(_wrap(builder, part, builder.extract_value(raw, i)) for i, part in enumerate(parts))
+        values = tuple(_wrap(builder, part, builder.extract_value(raw, i)) for i, part in enumerate(parts))
+        return parts.instance_class(*values) if isinstance(kind, types.BaseNamedTuple) else values
     if isinstance(kind, types.CPointer):
         return Pointer(builder, raw, kind)
     if isinstance(kind, types.Integer):
@@ -239,6 +270,8 @@ def _unwrap(builder: ir.IRBuilder, result: Any) -> tuple[types.Type, Any]:
         for index, part in enumerate(raws):
             raw = builder.insert_value(raw, part, index)
         return kind, raw
+    if isinstance(result, int):
+        return types.int64, I64(result)
     if isinstance(result, Pointer):
         return result.kind, result.raw
     if result.lanes:

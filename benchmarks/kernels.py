@@ -1,6 +1,6 @@
 """Each kind of the engine's steps: its time on one core, and its multiply-adds as a share of the core's peak.
 
-python benchmarks/kernels.py [MODEL] [--exact]
+python benchmarks/kernels.py [MODEL] [--size HEIGHT WIDTH] [--exact]
 """
 
 import argparse
@@ -10,14 +10,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import cv2
 import numpy as np
 from numba import njit
 
 from smsnet.backends.fused import steps
-from smsnet.backends.fused.engine import Engine, Pass, allocate
+from smsnet.backends.fused.engine import Engine, Pass
 from smsnet.backends.fused.kernels.depthwise import BACKBONE_STENCILS, SQUARE, STAR
 from smsnet.backends.fused.kernels.processor import LANES
 from smsnet.backends.fused.kernels.vectors import address_of, traced
+from smsnet.backends.fused.layout import allocate
 from smsnet.media.example import EXAMPLE_PHOTO
 from smsnet.media.photos import read_photo
 from smsnet.models.catalogue import open_model
@@ -48,16 +50,18 @@ def peak() -> float:
     return CHAINS * LANES * ROUNDS / min(seconds(lambda: _multiply_add(values, 0.5)) for _ in range(50))
 
 
-def kind_and_work(step: steps.Step) -> tuple[str, float]:
+def kind_and_work(step: steps.Step, tables: np.ndarray) -> tuple[str, float]:
     match step:
         case steps.Pointwise():
-            return "1x1", step.height * step.width * step.input_count * step.output_count
-        case steps.Attention():
-            return "1x1 of the attention", step.pixels * step.input_count * step.output_count
+            kind = "1x1 of the attention" if step.is_attention else "1x1"
+            return kind, step.height * step.width * step.input_count * step.output_count
         case steps.Depthwise():
-            taps, stride, _ = BACKBONE_STENCILS[step.stencil]
-            each = step.tile_channels + len(taps) / stride**2
-            return "backbone: expand and depthwise", step.height * step.width * step.output_count * each
+            inputs = tables[step.expansion + 1 + steps.Pointwise._fields.index("input_count")]
+            each = int(inputs) + step.taps / BACKBONE_STENCILS[step.stencil].stride ** 2
+            return (
+                "expand and depthwise" if inputs else "depthwise",
+                step.height * step.width * step.output_count * each,
+            )
         case steps.Ghost():
             last = STAR if step.is_dilated else SQUARE
             each = len(SQUARE.taps) + 2 * (10 / 4 + len(last.taps))
@@ -65,8 +69,6 @@ def kind_and_work(step: steps.Step) -> tuple[str, float]:
                 f"ghost and {'dilations' if step.is_dilated else '3x3'}",
                 step.height * step.width * step.primary_count * each,
             )
-        case steps.Narrow():
-            return "two chained 3x3", step.height * step.width * step.count_each * 2 * len(SQUARE.taps)
     return "sums, pooling, input and decoding", 0
 
 
@@ -78,7 +80,7 @@ def report(run: Pass) -> np.ndarray:
     times: Counter[str] = Counter()
     work: Counter[str] = Counter()
     for index, taken in zip(indices, np.median(rounds, 0) - call, strict=True):
-        kind, multiply_adds = kind_and_work(run.plan.steps[index])
+        kind, multiply_adds = kind_and_work(run.plan.steps[index], run.plan.tables)
         times.update({kind: taken, "all": taken})
         work.update({kind: multiply_adds, "all": multiply_adds})
     most = peak()
@@ -93,7 +95,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="large")
     parser.add_argument("--exact", action="store_true")
+    parser.add_argument("--size", type=int, nargs=2, metavar=("HEIGHT", "WIDTH"))
     arguments = parser.parse_args()
     model = open_model(arguments.model)
-    height, width = model.spec.input_size
-    Engine(model, exact=arguments.exact).read(read_photo(EXAMPLE_PHOTO)[:height, :width], report)
+    height, width = arguments.size or model.spec.input_size
+    Engine(model, exact=arguments.exact).read(cv2.resize(read_photo(EXAMPLE_PHOTO), (width, height)), report)

@@ -1,7 +1,7 @@
-"""Time smsnet beside its peers on one core, and draw the plot of accuracy against time.
+"""Time smsnet beside its peers on one core, print the README's table, and draw its plot.
 
-The first run installs the peers in environments of their own and exports their networks.
-Linux only, because the contenders are pinned to a core.
+A processor with AVX-512 is timed twice: as it is, and restricted to AVX2. The first run installs the peers in
+environments of their own and exports their networks. Linux only, because the contenders are pinned to a core.
 """
 
 import argparse
@@ -12,13 +12,13 @@ import tempfile
 from pathlib import Path
 
 from harness import processor
-from harness.accuracy import MEASURED, PUBLISHED, measure_average_precision
+from harness.accuracy import measure_average_precision
 from harness.commands import worker_command
-from harness.inputs import MOST_INPUTS, Scene, write_inputs
-from harness.plot import draw_plot
+from harness.inputs import write_inputs
+from harness.plot import PLOTTED, draw_plot
 from harness.report import report
 from harness.results import Results
-from harness.rows import OPENVINO_BF16, ROWS, SMSNET, Contender, Row
+from harness.rows import OPENVINO_BF16, SMSNET, Contender, Row, crowd_scene, rows_for
 from harness.timing import Timing, take_turns, warm_workers
 
 README_PLOT = Path(__file__).resolve().parent.parent / "docs/images/accuracy-time.png"
@@ -30,21 +30,27 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def existing(text: str) -> Path:
+    if not Path(text).exists():
+        raise argparse.ArgumentTypeError(f"{text} does not exist")
+    return Path(text)
+
+
 def parse_options() -> argparse.Namespace:
     if sys.platform != "linux":
         sys.exit("This benchmark pins processes to a core, which needs Linux. Try `smsnet bench`.")
-    keys = list(dict.fromkeys(row.key for row in ROWS))
     cores = sorted(os.sched_getaffinity(0))
     cache = Path.home() / ".cache/smsnet-benchmarks"
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--coco", type=Path, required=True, help="a folder with annotations.json and images/")
-    add("--crowd", type=Path, metavar="CLIP", help="a clip of many people, for the crowd row")
-    add("--rows", nargs="+", choices=keys, help="only these rows")
-    add("--sample", type=positive, metavar="N", help="at most N people, photos or frames")
+    add("--coco", type=existing, required=True, help="a folder with annotations.json and images/")
+    add("--video", type=existing, nargs="+", default=[], metavar="CLIP", help="clips of one person, for one row")
+    add("--crowd", type=existing, nargs="+", default=[], metavar="CLIP", help="clips of many people, a row each")
+    add("--rows", nargs="+", choices=["person", "photo", "video", "crowd"], help="only these, and no AP or plot")
+    add("--sample", type=positive, metavar="N", help="at most N people, photos or frames, and no AP or plot")
     add("--passes", type=positive, default=3, help="times through the inputs (default: 3)")
     add("--core", type=int, choices=cores, default=cores[-1], metavar="N", help="the core to use")
-    add("--avx2", action="store_true", help="restrict those who allow it to AVX2")
+    add("--avx2", action="store_true", help="only the run that is restricted to AVX2")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--plot", type=Path, metavar="FILE", help="default: the README's, after a full run")
     add("--cache", type=Path, default=cache, help="where the peers live (default: %(default)s)")
@@ -52,58 +58,58 @@ def parse_options() -> argparse.Namespace:
 
     if not (options.coco / "annotations.json").is_file():
         parser.error(f"{options.coco} has no annotations.json")
-    if options.crowd and not options.crowd.is_file():
-        parser.error(f"{options.crowd} is not a file")
-    if options.rows and "crowd" in options.rows and not options.crowd:
-        parser.error("the crowd row needs --crowd CLIP")
+    for key in {"video", "crowd"} & set(options.rows or ()):
+        if not getattr(options, key):
+            parser.error(f"the {key} rows need --{key} CLIP")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"{options.json.parent} is not a folder")
-    if not (options.plot or options.rows or options.sample or options.avx2):
-        options.plot = README_PLOT
-    options.rows = options.rows or [key for key in keys if key != "crowd" or options.crowd]
-    options.variables = processor.ONE_THREAD | (processor.AVX2_ONLY if options.avx2 else {})
+    options.is_full = not (options.rows or options.sample)
+    options.plot = options.plot or (README_PLOT if options.is_full and not options.avx2 else None)
     return options
 
 
-def choose_contenders(rows: list[Row], options: argparse.Namespace) -> list[Contender]:
-    wanted = {contender for row in rows for contender in (row.ours, *row.rivals)}
-    if options.plot:
-        wanted.update(MEASURED, *(peer.contenders for peer in PUBLISHED))
-    if options.avx2 or not processor.has_bf16():
-        wanted = {contender for contender in wanted if contender.runtime != OPENVINO_BF16}
-    return sorted(wanted, key=lambda contender: (contender.runtime != SMSNET, str(contender)))
-
-
-def time_scene(scene: Scene, contenders: list[Contender], options: argparse.Namespace) -> dict[Contender, Timing]:
+def time_scene(
+    scene: str, contenders: list[Contender], options: argparse.Namespace, variables: dict[str, str]
+) -> dict[Contender, Timing]:
+    sources = {"video": options.video} | {crowd_scene(clip): [clip] for clip in options.crowd}
     with tempfile.TemporaryDirectory() as folder:
         pictures = Path(folder, "pictures.npz")
-        source = options.crowd if scene == "crowd" else options.coco
-        inputs = write_inputs(scene, source, options.sample or MOST_INPUTS[scene], pictures)
+        inputs = write_inputs(scene, sources.get(scene, [options.coco]), options.sample, pictures)
         commands = {c: worker_command(c, pictures, options.cache) for c in contenders}
         print(f"Timing {scene}: {len(commands)} contenders, {inputs} inputs", file=sys.stderr)
-        with warm_workers(commands, options.core, options.variables) as workers:
+        with warm_workers(commands, options.core, variables) as workers:
             return take_turns(workers, inputs, options.passes)
+
+
+def measure(rows: list[Row], options: argparse.Namespace, *, restricted: bool, plotted: bool) -> Results:
+    results = Results(processor.name(), "AVX2" if restricted else processor.kind(), restricted, options.coco.name)
+    variables = processor.ONE_THREAD | (processor.AVX2_ONLY if restricted else {})
+    wanted = [contender for row in rows for contender in (row.ours, *row.rivals)] + (PLOTTED if plotted else [])
+    has_bf16 = processor.has_bf16() and not restricted
+    contenders = [contender for contender in dict.fromkeys(wanted) if has_bf16 or contender.runtime != OPENVINO_BF16]
+    # First, so that a fault here does not throw away minutes of timing.
+    for contender in contenders if options.is_full or plotted else []:
+        if contender.runtime == SMSNET and contender.scene in ("person", "photo"):
+            print(f"Measuring AP with {results.kind}: {contender}, {contender.scene}", file=sys.stderr)
+            results.average_precision[contender] = measure_average_precision(contender, options.coco, variables)
+    for scene in dict.fromkeys(contender.scene for contender in contenders):
+        results.timings |= time_scene(scene, [each for each in contenders if each.scene == scene], options, variables)
+    return results
 
 
 def main() -> None:
     options = parse_options()
-    rows = [row for row in ROWS if row.key in options.rows]
-    contenders = choose_contenders(rows, options)
-    results = Results(processor.name(), options.avx2, options.coco.resolve().name, rows)
-    # First, so that a fault here does not throw away minutes of timing.
-    for contender in MEASURED if options.plot else []:
-        print(f"Measuring AP: {contender}, {contender.scene}", file=sys.stderr)
-        precision = measure_average_precision(contender, options.coco, options.variables)
-        results.average_precision[contender] = precision
-    for scene in MOST_INPUTS:
-        if in_scene := [contender for contender in contenders if contender.scene == scene]:
-            results.timings |= time_scene(scene, in_scene, options)
-
-    print(report(results))
+    rows = rows_for(bool(options.video), options.crowd)
+    rows = [row for row in rows if row.ours.scene.split(":")[0] in (options.rows or row.ours.scene.split(":"))]
+    restrictions = [True] if options.avx2 else [False, True] if processor.kind() == "AVX-512" else [False]
+    runs: list[Results] = []
+    for restricted in restrictions:
+        runs.append(measure(rows, options, restricted=restricted, plotted=bool(options.plot) and not runs))
+    print(report(rows, runs))
     if options.json:
-        options.json.write_text(json.dumps(results.as_json(), indent=2) + "\n")
+        options.json.write_text(json.dumps([results.as_json(rows) for results in runs], indent=2) + "\n")
     if options.plot:
-        draw_plot(results, options.plot)
+        draw_plot(runs[0], options.plot)
         print(f"Drew {options.plot}", file=sys.stderr)
 
 

@@ -5,9 +5,10 @@ Its crop, resize and decoding are not counted, which favours the peer.
 
 import sys
 from collections.abc import Callable
+from itertools import repeat
 
 import numpy as np
-from turns import Calls, serve
+from turns import serve
 
 Run = Callable[[], object]
 
@@ -51,12 +52,11 @@ def main(runtime: str, path: str) -> None:
         "OpenVINO bf16": lambda: load_openvino(path, "bf16"),
     }[runtime]()
 
-    def start_pass() -> Calls:
-        while True:
-            run()
-            yield 0
+    def call() -> int:
+        run()
+        return 0
 
-    serve(start_pass, version)
+    serve(lambda: repeat(call), version)
 
 
 if __name__ == "__main__":

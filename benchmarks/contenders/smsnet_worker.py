@@ -2,6 +2,8 @@
 
 import argparse
 import json
+from collections.abc import Callable, Sized
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,20 +18,25 @@ def main() -> None:
     parser.add_argument("job", choices=["boxes", "detect", "track"])
     parser.add_argument("pictures", type=Path, help="an .npz file of RGB arrays")
     parser.add_argument("model")
-    parser.add_argument("--exact", action="store_true")
-    parser.add_argument("--raw", action="store_true")
+    for flag in ("--exact", "--fast", "--raw"):
+        parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
 
     pictures = list(np.load(options.pictures).values())
-    estimator = smsnet.PoseEstimator(model=options.model, threads=1, exact=options.exact)
+    estimator = smsnet.PoseEstimator(model=options.model, threads=1, exact=options.exact, fast=options.fast)
+    beside = json.loads(options.pictures.with_suffix(".json").read_text())
+
+    def count(work: Callable[..., Sized], *arguments: object) -> int:
+        return len(work(*arguments))
 
     def start_pass() -> Calls:
-        if options.job == "track":
-            return (len(frame.poses) for frame in estimator.track(pictures, smooth=not options.raw))
-        if options.job == "detect":
-            return (len(estimator(rgb)) for rgb in pictures)
-        boxes = json.loads(options.pictures.with_suffix(".json").read_text())
-        return (len(estimator(rgb, boxes=[box])) for rgb, box in zip(pictures, boxes, strict=True))
+        for index, rgb in enumerate(pictures):
+            if options.job != "track":
+                yield partial(count, estimator, rgb, [beside[index]] if beside else None)
+                continue
+            if beside[index] == 0:
+                tracker = estimator.tracker(smooth=not options.raw)
+            yield partial(count, tracker.update, rgb, beside[index])
 
     serve(start_pass, version("smsnet"))
 

@@ -7,7 +7,7 @@ from . import environments
 from .environments import SCRIPTS, exported_network, python_of
 from .rows import MEDIAPIPE, SMSNET, Contender
 
-SMSNET_JOBS = {"person": "boxes", "photo": "detect", "video": "track", "crowd": "track"}
+SMSNET_JOBS = {"person": "boxes", "photo": "detect"}
 
 
 def worker_command(contender: Contender, pictures: Path, cache: Path) -> list[str | Path]:
@@ -18,6 +18,5 @@ def worker_command(contender: Contender, pictures: Path, cache: Path) -> list[st
         network = exported_network(contender.model, cache)
         python = python_of(environments.RUNTIMES, cache)
         return [python, SCRIPTS / "network_worker.py", contender.runtime, network]
-    job = SMSNET_JOBS[contender.scene]
-    options = [f"--{contender.option}"] if contender.option else []
-    return [sys.executable, SCRIPTS / "smsnet_worker.py", job, pictures, contender.model, *options]
+    job = SMSNET_JOBS.get(contender.scene, "track")
+    return [sys.executable, SCRIPTS / "smsnet_worker.py", job, pictures, contender.model, *contender.flags]

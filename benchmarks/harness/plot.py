@@ -5,15 +5,21 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .accuracy import MEASURED, MEASURED_PROTOCOLS, PUBLISHED, PUBLISHED_PROTOCOLS
-from .inputs import Scene
+from .accuracy import MEASURED_PROTOCOLS, PUBLISHED, PUBLISHED_PROTOCOLS
+from .processor import IGNORE_AVX2_ONLY
 from .results import Results
+from .rows import NETWORK_RUNTIMES, Contender
 
 OUR_COLOUR, PEER_COLOUR = "#0b6bcb", "#555555"
-PANELS: dict[Scene, tuple[str, str]] = {
-    "person": ("One person, given a box", "ms a person"),
+PANELS = {
+    "person": ("One large person, given a box", "ms a person"),
     "photo": ("A whole photo, finding everyone", "ms a photo"),
 }
+MEASURED = [Contender(scene, size) for scene in PANELS for size in ("tiny", "small", "large", "huge")]
+PEERS = {
+    (scene, model): [Contender(scene, model, runtime) for runtime in NETWORK_RUNTIMES] for scene, model in PUBLISHED
+}
+PLOTTED = [*MEASURED, *(contender for runtimes in PEERS.values() for contender in runtimes)]
 CAPTION = (
     "Times measured side by side on one core of {processor}. Ours include cropping and decoding;"
     " the peers' are the network alone,\non its fastest runtime. Measured and published accuracies"
@@ -21,7 +27,7 @@ CAPTION = (
 )
 
 
-def draw_ours(axes: Axes, scene: Scene, results: Results) -> None:
+def draw_ours(axes: Axes, scene: str, results: Results) -> None:
     ours = [contender for contender in MEASURED if contender.scene == scene]
     times = [results.timings[contender].milliseconds for contender in ours]
     precisions = [results.average_precision[contender] for contender in ours]
@@ -31,12 +37,15 @@ def draw_ours(axes: Axes, scene: Scene, results: Results) -> None:
         axes.annotate(contender.model, point, (8, -8), textcoords="offset points", color=OUR_COLOUR)
 
 
-def draw_peers(axes: Axes, scene: Scene, results: Results) -> None:
+def draw_peers(axes: Axes, scene: str, results: Results) -> None:
     points = []
-    for peer in PUBLISHED:
-        if peer.scene == scene and (fastest := results.fastest(peer.contenders)):
-            point = results.timings[fastest].milliseconds, peer.average_precision
-            axes.annotate(peer.model, point, (0, 8), textcoords="offset points", ha="center", color=PEER_COLOUR)
+    for (its_scene, model), precision in PUBLISHED.items():
+        if its_scene == scene:
+            runtimes = [
+                each for each in PEERS[scene, model] if not (results.restricted and each.runtime in IGNORE_AVX2_ONLY)
+            ]
+            point = results.timings[results.fastest(runtimes)].milliseconds, precision
+            axes.annotate(model, point, (0, 8), textcoords="offset points", ha="center", color=PEER_COLOUR)
             points.append(point)
     times, precisions = zip(*points, strict=True)
     legend = f"Published: {PUBLISHED_PROTOCOLS[scene]}"
@@ -57,7 +66,7 @@ def draw_plot(results: Results, path: Path) -> None:
     lowest = min(axes.dataLim.ymin for axes in panels)
     highest = max(axes.dataLim.ymax for axes in panels)
     panels[0].set(ylabel="COCO keypoint AP", ylim=(lowest - 8, highest + 4))
-    processor = results.processor + (", restricted to AVX2" if results.avx2 else "")
+    processor = f"{results.processor} ({results.kind})"
     figure.text(0.06, 0.02, CAPTION.format(processor=processor), fontsize=8.5, color=PEER_COLOUR)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)

@@ -30,5 +30,10 @@ def name() -> str:
     return cpuinfo("model name") or platform.machine()
 
 
+def kind() -> str:
+    flags = cpuinfo("flags").split()
+    return "AVX-512" if "avx512bw" in flags else "AVX2" if "avx2" in flags else platform.machine()
+
+
 def has_bf16() -> bool:
     return not {"avx512_bf16", "amx_bf16"}.isdisjoint(cpuinfo("flags").split())

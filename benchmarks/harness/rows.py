@@ -1,21 +1,26 @@
-"""Who is compared with whom, and the ratios that the project aims for."""
+"""Who is compared with whom."""
 
 from dataclasses import dataclass
-
-from .inputs import Scene
+from pathlib import Path
 
 SMSNET, MEDIAPIPE = "smsnet", "MediaPipe"
 ONNX_RUNTIME, OPENVINO_FP32, OPENVINO_BF16 = "ONNX Runtime", "OpenVINO fp32", "OpenVINO bf16"
-NETWORK_RUNTIMES = (ONNX_RUNTIME, OPENVINO_FP32, OPENVINO_BF16)
+OPENVINO = (OPENVINO_FP32, OPENVINO_BF16)
+NETWORK_RUNTIMES = (ONNX_RUNTIME, *OPENVINO)
 
 
 @dataclass(frozen=True)
 class Contender:
-    scene: Scene
+    scene: str
+    """One of person, photo and video, or `crowd_scene` of a clip."""
     model: str
     runtime: str = SMSNET
     option: str = ""
-    """Ours only: "exact", or "raw" for video without smoothing."""
+    """Ours only: "fast", "exact", or "raw" for video without smoothing."""
+
+    @property
+    def flags(self) -> list[str]:
+        return [f"--{self.option}"] if self.option else []
 
     def __str__(self) -> str:
         if self.runtime == SMSNET:
@@ -25,35 +30,35 @@ class Contender:
 
 @dataclass(frozen=True)
 class Row:
-    """Our time over the peer's, on the fastest of `runtimes`. It must be at most `least`."""
+    """Our time over the peer's, on the fastest of `runtimes`."""
 
-    key: str
+    job: str
     ours: Contender
     peer: str
-    runtimes: tuple[str, ...] = NETWORK_RUNTIMES
-    least: float | None = None
-    goal: float | None = None
+    runtimes: tuple[str, ...] = OPENVINO
 
     @property
     def rivals(self) -> list[Contender]:
         return [Contender(self.ours.scene, self.peer, runtime) for runtime in self.runtimes]
 
 
-LARGE = Contender("person", "large")
-LARGE_EXACT = Contender("person", "large", option="exact")
+def crowd_scene(clip: Path) -> str:
+    return f"crowd: {clip.parent.name if clip.stem == 'clip' else clip.stem}"
 
-ROWS = (
-    Row("large", LARGE, "Lite-HRNet-18", least=0.6, goal=0.5),
-    Row("huge", Contender("person", "huge"), "Lite-HRNet-30", least=0.6, goal=0.5),
-    Row("rtmpose", LARGE, "RTMPose-t", (ONNX_RUNTIME,), least=0.8, goal=0.5),
-    Row("video", Contender("video", "large"), "MediaPipe Pose", (MEDIAPIPE,), least=0.5, goal=0.33),
-    Row("photo", Contender("photo", "large"), "YOLO11n-pose", least=0.9, goal=0.5),
-    Row("large", LARGE, "Lite-HRNet-18", (ONNX_RUNTIME,), least=0.75),
-    Row("rtmpose", LARGE, "RTMPose-t", (OPENVINO_FP32,)),
-    Row("rtmpose", LARGE, "RTMPose-t", (OPENVINO_BF16,)),
-    Row("video", Contender("video", "large", option="raw"), "MediaPipe Pose", (MEDIAPIPE,)),
-    Row("crowd", Contender("crowd", "large"), "YOLO11n-pose"),
-    Row("exact", LARGE_EXACT, "Lite-HRNet-18"),
-    Row("exact", LARGE_EXACT, "RTMPose-t", (ONNX_RUNTIME,)),
-    Row("exact", Contender("video", "large", option="exact"), "MediaPipe Pose", (MEDIAPIPE,)),
-)
+
+def rows_for(has_video: bool, crowds: list[Path]) -> list[Row]:
+    large, fast, exact = (Contender("person", "large", option=option) for option in ("", "fast", "exact"))
+    rows = [
+        Row("one large person, from a box", large, "RTMPose-t", (ONNX_RUNTIME,)),
+        Row("one large person, from a box", large, "RTMPose-t"),
+        Row("one large person, from a box", large, "Lite-HRNet-18"),
+        Row("the same, `fast=True`", fast, "RTMPose-t"),
+        Row("the same, `exact=True`", exact, "RTMPose-t"),
+        Row("everyone in a COCO photo", Contender("photo", "large"), "YOLO11n-pose"),
+        Row("the same, `fast=True`", Contender("photo", "large", option="fast"), "YOLO11n-pose"),
+    ]
+    for job, option in (("a video frame, one person", ""), ("the same, `smooth=False`", "raw")) if has_video else ():
+        rows.append(Row(job, Contender("video", "large", option=option), "MediaPipe Pose", (MEDIAPIPE,)))
+    for scene in map(crowd_scene, crowds):
+        rows.append(Row(f"a video frame, {scene}", Contender(scene, "large"), "YOLO11n-pose"))
+    return rows

@@ -16,8 +16,8 @@ import numpy as np
 from .rows import Contender
 
 CALLS_A_TURN = 10
-# Fewer calls keep its turns about as long as the others', and its time ignores the picture.
-SHORTER_TURNS = {"YOLO11n-pose": 3}
+# Fewer calls keep their turns about as long as the others', and their time ignores the picture.
+SHORTER_TURNS = {"YOLO11n-pose": 2, "Lite-HRNet-18": 5, "Lite-HRNet-30": 5}
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def warm_workers(
         for contender, command in commands.items():
             workers[contender] = worker = Worker(command, core, variables)
             worker.ask("restart")
-            worker.ask(CALLS_A_TURN)
+            worker.ask(SHORTER_TURNS.get(contender.model, CALLS_A_TURN))
         yield workers
     finally:
         for worker in workers.values():

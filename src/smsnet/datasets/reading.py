@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smsnet.core.errors import InputError, require_extra
+from smsnet.core.errors import InputError
 from smsnet.formats.results import reading
 from smsnet.formats.spreadsheets import cell_numbers, sheet_rows
 
@@ -92,7 +92,6 @@ def collector_paused() -> Iterator[None]:
 
 
 def read_mat(path: Path) -> dict[str, np.ndarray]:
-    require_extra("eval", "Reading MPII's .mat files", "scipy")
     from scipy.io import loadmat
 
     with path.open("rb") as file:

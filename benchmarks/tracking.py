@@ -35,11 +35,10 @@ RULES = {
     "flow in association": {"flow_weight": 0},
     "allowing for cover": {"covered_noise": 0, "covered_appearance": 0},
     "doubting covered newcomers": {"covered_newcomer": 0},
-    "doubting young tracks": {"young_cost": 0},
-    "capping distance": {"far_cost": 1000},
+    "more reach among few": {"look_alikes": 1},
     "forgetting leavers": {"memory_after_leaving": TrackerConfig.memory_seconds},
     "keeping the undetected": {"undetected_seconds": 1e-6, "clear_pose": 1, "proven_pose": 1},
-    "jump cuts": {"jump_flow": 0},
+    "jump cuts": {"jump_change": math.inf},
     "left-right repair": {"side_evidence": 0},
     "turned crops": {"far_lean": math.inf},
 }

@@ -14,8 +14,8 @@ def videos(shared):
 
 
 @pytest.fixture(scope="module")
-def start_of_sports(estimator, videos):
-    return [each.poses for each in estimator.track(videos / "sports.mp4", end=1.8)]
+def sports(estimator, videos):
+    return [each.poses for each in estimator.track(videos / "sports.mp4", end=7.2)]
 
 
 @pytest.fixture(scope="module")
@@ -28,15 +28,25 @@ def test_one_person_has_one_id(estimator, videos):
     assert [each.poses.ids.tolist() for each in estimator.track(videos / "squats.mp4", end=5)] == [[1]] * 25
 
 
-def test_the_man_on_the_roof_is_there_from_the_first_frame(start_of_sports):
-    for poses in start_of_sports:
+@pytest.mark.parametrize("clip", ["jhmdb_golf2", "jhmdb_catch1"])
+def test_a_sudden_movement_is_no_jump_cut(estimator, shared, clip):
+    frames = estimator.track(shared / f"data/tracks/joints/{clip}.mp4")
+    assert {tuple(each.poses.ids) for each in frames} == {(1,)}
+
+
+def test_the_man_on_the_roof_is_there_from_the_first_frame(sports):
+    for poses in sports[:30]:
         assert poses.ids[0] == 1 and np.hypot(*(poses.joint("left_hip")[0] - (640, 270))) < 100
 
 
+def test_a_somersault_across_the_sun_keeps_its_id(sports):
+    assert sports[215].ids.tolist() == [1] and set().union(*(poses.ids for poses in sports)) == {1, 2}
+
+
 @pytest.mark.parametrize(("frame", "elbow"), [(38, "right_elbow"), (52, "left_elbow")])
-def test_a_wrist_is_not_put_back_without_its_elbow(start_of_sports, frame, elbow):
+def test_a_wrist_is_not_put_back_without_its_elbow(sports, frame, elbow):
     # His arms are nearly straight. A wrist on one side and its elbow on the other make an acute angle.
-    assert joint_angles(start_of_sports[frame])[elbow][0] > 135
+    assert joint_angles(sports[frame])[elbow][0] > 135
 
 
 @pytest.mark.parametrize("first", [135, 138, 141, 144, 147])

@@ -23,7 +23,7 @@ def associate(
     """For each observation that continues a track, that track's index. `known` counts all tracks, free or not."""
     if not tracks or not seen:
         return {}
-    place = np.minimum(_place_costs(tracks, seen, config), config.far_cost * known)
+    place = _place_costs(tracks, seen, config)
     covered = np.array([each.covered for each in seen])
     unlike = appearance_distances([each.appearance for each in tracks], [each.appearance for each in seen])
     looks = config.appearance_weight * (unlike - config.even_distance) * (1 - config.covered_appearance * covered)
@@ -35,9 +35,8 @@ def associate(
         _column([each.scores * anatomy.core for each in tracks]) * np.array([each.scores for each in seen]),
     )
     others = looks - config.flow_weight * _column([each.followed for each in tracks]) * same_pose
-    young = config.young_cost * np.exp(_column([each.born_at - each.seen_at for each in tracks]) / config.young_seconds)
     # The right place chooses between tracks, but does not excuse the wrong colours.
-    return greedy_pairs(place + others + young, np.maximum(place, 0) + others < gate)
+    return greedy_pairs(place + others, np.maximum(place, 0) * min(known / config.look_alikes, 1) + others < gate)
 
 
 def greedy_pairs(costs: np.ndarray, allowed: np.ndarray) -> dict[int, int]:

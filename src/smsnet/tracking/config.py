@@ -68,17 +68,15 @@ class TrackerConfig:
     """A track's colours are a mean over about this long."""
     flow_weight: float = 4.0
     """The gain for a pose that is just where flow expected it."""
-    far_cost: float = 2.0
-    """The most that distance can cost, for each track. Where there are few people, a look-alike is unlikely."""
-    young_cost: float = 1.0
-    young_seconds: float = 0.5
-    """The cost of a track that has only just begun, which may be a second one on the same body, and how it fades."""
+    look_alikes: int = 6
+    """Among fewer tracks than this a look-alike is unlikely, and the wrong place counts for less at the gate."""
 
     # Jump cuts, where the scene stays and the people change
-    jump_flow: float = 0.6
-    jump_distance: float = 0.35
-    jump_speed: float = 0.3
-    """Flow falls to this share of the usual, and colours change by this much, in someone slower than this."""
+    jump_change: float = 4.0
+    jump_suddenness: float = 10.0
+    jump_distance: float = 0.3
+    """A patch's histogram moves by this many grey levels and this many times the usual, and the colours by this much.
+    Between two people in black it moved by 6 to 8; in a golf swing or a catch, by 1 to 2."""
 
     # Joints, as standard deviations
     joint_noise: float = 0.002

@@ -56,6 +56,10 @@ class Patch:
         corners = np.concatenate([self.origin, self.origin + self.step * np.array(self.grey.shape[::-1])])
         return bool(np.abs((box - corners) * (1, 1, -1, -1) / box_size(box) - MARGIN).max() < MARGIN / 2)
 
+    def change_since(self, earlier: "Patch") -> float:
+        """Grey levels between the two histograms. Movement, which only rearranges pixels, hardly changes it."""
+        return float(cv2.absdiff(*(np.sort(each.grey, None, "stable") for each in (self, earlier))).mean())
+
     def follow(
         self, image: np.ndarray, joints: np.ndarray, weights: np.ndarray, guess: np.ndarray
     ) -> "tuple[Movement, Patch]":

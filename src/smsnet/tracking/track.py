@@ -18,7 +18,7 @@ from smsnet.tracking.sides import Sides
 from smsnet.tracking.smoothing import JointFilter
 
 LATELY = 0.3
-"""Seconds over which a size and the success of flow are averaged, and the most that one observation stands for."""
+"""Seconds over which a size and a patch's change are averaged, and the most that one observation stands for."""
 
 
 @dataclass(eq=False)
@@ -33,7 +33,8 @@ class Track:
         flow_velocity: how fast flow last saw them move, in pixels a second.
         step: the seconds since the frame before.
         leaving: whether they were lost on their way out of the picture.
-        followed, usually_followed: the share of them that flow found in this frame, and lately.
+        followed: the share of them that flow found in this frame.
+        change, usual_change: of their patch's histogram, in this frame and lately.
         reshaped: how far their joints have moved against each other since the last observation, in person sizes.
         prominence, chosen: kept by `Selection`.
     """
@@ -59,7 +60,8 @@ class Track:
     leaving: bool = False
     followed: float = 0.0
     reshaped: float = 0.0
-    usually_followed: float = 0.0
+    change: float = 0.0
+    usual_change: float = 1.0
     prominence: float = 0.0
     chosen: bool = False
 
@@ -100,6 +102,8 @@ class Track:
             # The guess was wrong if they stopped short, or if a camera's clock is uneven.
             stopped = self.patch.follow(image, self.filter.joints, weights, np.zeros(2))
             movement, patch = max((movement, patch), stopped, key=lambda each: each[0].share)
+        self.usual_change += (self.change - self.usual_change) * rate(seconds, LATELY)
+        self.change = patch.change_since(self.patch)
         self.filter.predict(movement, self.size, seconds, config)
         own = np.square(movement.joints - movement.shift).sum(1)
         self.reshaped += math.sqrt(own @ weights / weights.sum()) / self.size
@@ -126,7 +130,6 @@ class Track:
         learning = rate(min(seconds, LATELY), min(time - self.born_at, config.appearance_seconds))
         self.appearance = self.appearance.blended(seen.appearance, learning * (1 - seen.covered) ** 2)
         self.size += (box_size(seen.box) - self.size) * rate(seconds, LATELY)
-        self.usually_followed += (self.followed - self.usually_followed) * rate(seconds, LATELY)
         if seen.detected:
             self.detected_at, self.box_score = time, seen.box_score
             self.best_box_score = max(self.best_box_score, seen.box_score)
@@ -148,11 +151,10 @@ class Track:
         return not self.visible and time - self.seen_at > memory
 
     def is_replaced_by(self, seen: Observation, config: TrackerConfig) -> bool:
-        """Whether someone who stood still and clear, and whom flow held, has all at once become somebody else."""
+        """Whether someone who stood still and clear of others has all at once become somebody else."""
         return (
             self.visible
-            and max(self.followed, config.flow_fails) < config.jump_flow * self.usually_followed
+            and self.change > max(config.jump_change, config.jump_suddenness * self.usual_change)
             and max(seen.covered, self.last.covered) == 0
-            and math.hypot(*self.motion.velocity) < config.jump_speed * self.size
             and appearance_distances([self.appearance], [seen.appearance]).item() > config.jump_distance
         )

@@ -93,6 +93,17 @@ def test_metres_have_y_up_from_a_level_floor(puppet, tilt, scale):
     np.testing.assert_allclose(motion.angles["trunk_inclination"], 0, atol=0.3)
 
 
+def test_a_clip_on_its_side_is_pointed_out_and_can_be_turned(puppet):
+    times = puppet.clock(5)
+    footage = puppet.film(times, puppet.stride(times), tilt=90)
+    as_it_is = puppet.measure(footage)
+    assert "set the tilt to 90" in " ".join(as_it_is.notes) and not as_it_is.repetitions
+    turned = puppet.measure(footage, height=1.7, tilt=90)
+    assert turned.gait.cadence == pytest.approx(100, abs=1)
+    np.testing.assert_allclose(turned.metres[:, FULL.find("left_hip"), 1], 0.755, atol=0.01)
+    np.testing.assert_allclose(turned.keypoints, as_it_is.keypoints, atol=0.01)
+
+
 def test_a_distance_in_centimetres_is_caught_by_the_persons_size(puppet):
     times = puppet.clock(1)
     with pytest.raises(InputError, match=r"makes the person 85\.00 m tall"):

@@ -113,7 +113,7 @@ def read_trc(paths: Iterable[Path], skeleton: Skeleton | None) -> Iterator[Resul
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         if len(lines) < 5 or not lines[0].startswith("PathFileType"):
             raise InputError("a TRC file starts with five header lines, the first of them PathFileType")
-        markers = lines[3].split()[2:]
+        markers = [name.strip() for name in _cells(lines[3])[2:] if name.strip()]
         skeleton = skeleton or skeleton_of_markers(markers)
         if len(markers) != len(skeleton) and markers != marker_names(skeleton):
             raise InputError(f"it has {len(markers)} markers, but the skeleton has {len(skeleton)} joints")
@@ -122,7 +122,7 @@ def read_trc(paths: Iterable[Path], skeleton: Skeleton | None) -> Iterator[Resul
             if line.strip():
                 with reading(f"line {number}"):
                     # Other programs leave an unknown marker's cells empty.
-                    cells = [cell.strip() or "nan" for cell in line.split("\t")] if "\t" in line else line.split()
+                    cells = [cell.strip() or "nan" for cell in _cells(line)]
                     numbers = np.array(cells, float)
                     if len(numbers) < (count := 2 + 3 * len(markers)) or np.isfinite(numbers[count:]).any():
                         raise InputError(f"it has {len(numbers)} cells, but {len(markers)} markers take {count}")
@@ -135,3 +135,7 @@ def read_trc(paths: Iterable[Path], skeleton: Skeleton | None) -> Iterator[Resul
         assert skeleton is not None
         ids = sorted(identity for identity, points in people.items() if points[:, 2].any())
         yield Result(None, poses_from_triples([people[identity] for identity in ids], skeleton, ids=ids), tick, time)
+
+
+def _cells(line: str) -> list[str]:
+    return line.split("\t" if "\t" in line else None)

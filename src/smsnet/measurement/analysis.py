@@ -41,13 +41,13 @@ def analyse(footage: Footage, settings: Settings, source: str = "") -> Motion:
             f"person {ids[0]} is in view for {len(person.rows)} frame{'s' * (len(person.rows) > 1)} ({seconds:.2f} s), "
             f"which is too short to filter. It takes at least {FEWEST_FRAMES} frames and {SHORTEST_STRETCH} s."
         )
-    camera = camera_of(footage.camera, footage.camera_known, person.rows, footage.size)
+    camera = camera_of(footage.camera, footage.camera_known, person.rows, footage.size).turned(settings.tilt or 0)
     cleaned = _cleaned(footage, person, camera, settings.cutoff)
     body = cleaned.body
     if not np.isfinite(body.points).any():
         raise InputError(f"no joint of person {ids[0]} is seen clearly for {SHORTEST_STRETCH} s on end.")
     view = view_of(body, settings.facing)
-    ground = ground_of(body, view, settings.tilt or (0 if camera.moves else settings.tilt))
+    ground = ground_of(body, view, is_level=settings.tilt is not None or camera.moves)
     notes = [*_on_people(footage, person, ids, settings), *camera.notes, *_on_view(body, view, ground, settings)]
     left_out: dict[str, str] = {}
 
@@ -96,7 +96,7 @@ def analyse(footage: Footage, settings: Settings, source: str = "") -> Motion:
         angles,
         heights,
         view.facing,
-        ground.tilt,
+        settings.tilt or ground.tilt,
         repetitions,
         walk,
         leaps,
@@ -208,7 +208,15 @@ def _on_view(body: Body, view: View, ground: Ground, settings: Settings) -> list
         notes.append(
             f"Nothing was filtered: {rate:.3g} frames a second hold no movement as fast as {settings.cutoff:g} Hz."
         )
-    if settings.tilt is None and abs(ground.tilt) >= 1:
+    trunk, hips = body.segment("trunk"), body.joint("hip")
+    if seen_count(trunk) and np.nanpercentile(abs(trunk.imag) - abs(trunk.real), 80) < 0:
+        if np.nanmax(hips.imag) - np.nanmin(hips.imag) > size:
+            turn = 90 if np.nanmedian(trunk.real) > 0 else -90
+            notes.append(
+                "The person lies across the picture and travels up or down it. "
+                f"If the clip is on its side, set the tilt to {turn}."
+            )
+    elif abs(ground.tilt) >= 1:
         notes.append(
             f"The person's path shows the camera to be {abs(ground.tilt):.1f} degrees off level, which was corrected. "
             "If it is the ground that slopes, set the tilt to 0."

@@ -48,7 +48,7 @@ _SHORTEST_SEGMENT = 0.6
 _RANGES = {"knee_flexion": (-25, 175), "elbow_flexion": (-25, 175), "ankle_dorsiflexion": (-80, 55)}
 """Degrees. A joint that seems to go further has turned out of the plane, or is misplaced."""
 _SPIKE = 10
-"""Degrees above or below both neighbours, at 30 frames a second. A runner's knee peaks about 4 above them."""
+"""Degrees above or below both neighbours, at 30 frames a second. A swing of 90 at 2 Hz peaks 4 above them."""
 _MARGIN = 0.04
 """Seconds either side of a wrong frame, into which the filter has spread it."""
 

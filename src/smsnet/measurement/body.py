@@ -70,13 +70,14 @@ class Body:
         lengths = np.array([self.length(name) for name in ("head", "trunk", "thigh", "shank", "upper_arm")])
         shares = np.array([[SEGMENTS[name][2]] for name in ("head", "trunk", "thigh", "shank", "upper_arm")])
         seen = (shares * np.isfinite(lengths)).sum(0)
-        return running_median(self.times, np.nansum(lengths, 0) / np.where(seen > 0, seen, np.nan), 1.5)
+        return running_median(self.times, np.nansum(lengths, 0) / np.where(seen > 0, seen, np.nan), 1.5).clip(1)
 
     @cached_property
     def statures(self) -> np.ndarray:
         """(T,) the height in pixels, in the frames that show it best: all in view, and stretched out if ever so."""
         names = ["trunk", "thigh", "shank", *["head"] * self.has("head_top")]
         heights = np.sum([self.length(name) for name in names], 0) / sum(SEGMENTS[name][2] for name in names)
+        heights[heights < 1] = np.nan
         reach = np.fmax(*(abs(self.joint("shoulder") - self.joint("ankle", side)) for side in SIDES))
         straight = np.where(reach > _STRAIGHT * sum(self.length(name) for name in names[:3]), heights, np.nan)
         return np.asarray(straight if seen_count(straight) >= 0.1 * seen_count(heights) else heights)

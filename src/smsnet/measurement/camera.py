@@ -1,6 +1,6 @@
 """How the camera moved, from corners of the background followed by optical flow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -91,6 +91,10 @@ class Camera:
     moves: bool
     roll: float
     notes: list[str]
+
+    def turned(self, degrees: float) -> "Camera":
+        """One that also levels a floor which rises to the right by this much."""
+        return replace(self, views=self.views * np.exp(1j * np.radians(degrees)))
 
     def steadied(self, points: np.ndarray) -> np.ndarray:
         """(T, K) places in each picture, as a still camera would have them, with y up."""

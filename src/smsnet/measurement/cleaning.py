@@ -21,7 +21,7 @@ LONGEST_GAP = 0.25
 SHORTEST_STRETCH, FEWEST_FRAMES = 0.25, 5
 """Seconds, and frames. Less than this cannot be filtered, nor checked for outliers."""
 _JUMP = 0.03
-"""In body sizes, at 30 frames a second: a joint that misses its course by this has jumped. Noise is a fifth of it."""
+"""In body sizes, at 30 frames a second: a joint that misses its course by this has jumped."""
 _JUMP_OVER_USUAL = 2
 """In fast movement, a jump must also be this many times the usual change from one step to the next."""
 _FAR, _LONGEST_WOBBLE = 2, 0.08

@@ -60,15 +60,14 @@ class Ground:
         return ~(abs(running_median(body.times, body.statures, 1.0) / expected - 1) > MOST_RESIZING)
 
 
-def ground_of(body: Body, view: View, tilt: float | None) -> Ground:
-    """A `tilt` from the user stands for both the camera's and the floor's."""
+def ground_of(body: Body, view: View, *, is_level: bool) -> Ground:
     hips, statures = body.joint("hip").real, body.statures
     whole = np.isfinite(statures)
     stature = float(np.median(statures[whole])) if whole.sum() >= FEWEST_FRAMES else np.nan
     feet = _planted_feet(body)
     if len(feet) < FEWEST_FRAMES:
         joints = body.points[np.isfinite(body.points)]
-        return Ground(complex(np.median(joints.real), joints.imag.min()), False, stature, tilt or 0, tilt or 0)
+        return Ground(complex(np.median(joints.real), joints.imag.min()), False, stature)
     size, slope, taper = float(np.median(body.sizes)), 0.0, 0.0
     middle = float(np.median(feet.real))
     sideways = seen_count(view.facing) > seen_count(view.turned) / 2
@@ -79,10 +78,8 @@ def ground_of(body: Body, view: View, tilt: float | None) -> Ground:
         if is_flat and abs(growth) * np.ptp(hips[whole]) < _MOST_TAPER * stature and abs(_degrees(rise)) < _STEEPEST:
             stature = float(np.median(statures[whole] - growth * (hips[whole] - middle)))
             slope, taper = _degrees(rise), growth / stature
-    if tilt is None:
-        tilt = slope + _degrees(_LENS_HEIGHT * taper * stature) if slope else 0.0
-    else:
-        slope = tilt
+    slope = 0.0 if is_level else slope
+    tilt = slope + _degrees(_LENS_HEIGHT * taper * stature) if slope else 0.0
     level = float(np.median(feet.imag - np.tan(np.radians(slope)) * (feet.real - middle)))
     return Ground(complex(middle, level - _SOLE * size), True, stature, slope, tilt, taper)
 

@@ -36,7 +36,7 @@ _PAUSE = 0.5
 """Seconds at rest, in which the lowest frame is a matter of noise."""
 _LONGEST_GAP = 1.0
 _MOST_TRAVEL = 0.3
-"""In heights, between the hips' place before and after."""
+"""In heights, between the person's place before and after."""
 
 
 @dataclass(frozen=True)
@@ -78,15 +78,18 @@ def find_repetitions(
 ) -> list[Repetition]:
     """Those of the signal that tells most, the user's `own` angles first. None is counted in a `busy` span of time."""
     times = body.times
-    hips, free = running_median(times, body.joint("hip").real, 0), np.ones(len(times), bool)
+    free = np.ones(len(times), bool)
+    places = [body.joint(part) for part in ("hip", "ankle")]
+    paths = np.array([running_median(times, z.real, 0) + 1j * running_median(times, z.imag, 0) for z in places])
     for span in busy:
         free[slice(*np.searchsorted(times, span))] = False
 
     def is_on_the_spot(each: Repetition) -> bool:
         span = np.nan_to_num([each.start, each.end], nan=each.turn)
         first, last = np.searchsorted(times, span + np.array([-_PAUSE, _PAUSE])).clip(max=len(times) - 1)
-        # Sideways, or towards the camera. The hips of a cut-off squat are not back, but have gone less far than this.
-        travel = max(abs(hips[last] - hips[first]), 2 * abs(statures[last] - statures[first])) / statures[first]
+        # Across the picture, with hips and feet both, or towards the camera.
+        across = np.fmin(*abs(paths[:, last] - paths[:, first]))
+        travel = np.fmax(across, 2 * abs(statures[last] - statures[first])) / statures[first]
         return bool(free[slice(*np.searchsorted(times, span))].all() and not travel > _MOST_TRAVEL)
 
     def best(names: Sequence[str], fewest: int) -> list[Repetition]:

@@ -31,8 +31,10 @@ class DevTools:
 
 
 @pytest.fixture
-def devtools(chromium_command, tmp_path):
+def devtools(chromium_command, camera, tmp_path):
     flags = ["--headless", "--no-first-run", "--remote-debugging-pipe", f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
+    flags += [f"--use-file-for-fake-video-capture={camera[0]}"]
     flags += ["--no-sandbox"] if os.geteuid() == 0 else []
     command = ["sh", "-c", PIPES_AS_CHROMIUM_WANTS_THEM, "sh", *chromium_command, *flags, "about:blank"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
@@ -42,7 +44,7 @@ def devtools(chromium_command, tmp_path):
             process.terminate()
 
 
-def test_every_frame_is_done_without_waiting_for_the_clips_clock(devtools, serve, site, write_clip, walk):
+def test_a_clip_is_done_whole_and_the_camera_goes_on(devtools, serve, site, write_clip, walk):
     """The clip lasts twenty minutes, and a visible tab would take that long."""
     path, _ = write_clip("slow.mp4", walk, 1, [0, 600, 601, 602, 1200, 1201, 1202, 1203])
     other, tab = (devtools.send("Target.createTarget", url=url)["targetId"] for url in ("about:blank", serve(site)))
@@ -67,3 +69,12 @@ def test_every_frame_is_done_without_waiting_for_the_clips_clock(devtools, serve
         "new Promise((resolve) => { URL.createObjectURL = (blob) => resolve(blob.text()); download.click() })"
     )
     assert [record["time"] for record in json.loads(evaluate(catch_download)["value"])][-2:] == [1202, 1203]
+
+    devtools.send("Target.activateTarget", targetId=tab)
+    evaluate("camera.click()")
+    wait_until("document.querySelector('#status').textContent === 'camera'")
+    devtools.send("Target.activateTarget", targetId=other)
+    wait_until("document.hidden")
+    # The person in this camera's loop stands in five places, and its picture must not freeze on one.
+    evaluate("window.seen = new Set()")
+    wait_until("seen.add(view.getContext('2d').getImageData(0, 120, 320, 1).data.join()).size > 3")

@@ -55,6 +55,19 @@ def test_swapped_legs_are_put_back(puppet, first, frames):
     assert motion.swapped[:, ANKLE].sum() == frames
 
 
+@pytest.mark.parametrize("fps", [30, 120])
+@pytest.mark.parametrize("steps", [[1], [1, 2], [1, 3]])
+def test_legs_swapped_for_whole_steps_are_put_back(puppet, fps, steps):
+    times = puppet.clock(4, fps)
+    footage = puppet.film(times, puppet.stride(times), noise=1)
+    points = footage.people[1].keypoints
+    truth, is_ahead = points[:, ANKLE].copy(), points[:, ANKLE, 0] > points[:, FULL.mirror[ANKLE], 0]
+    rows = np.flatnonzero(np.isin(np.cumsum(np.diff(is_ahead, prepend=is_ahead[0])), steps))[:, None]
+    points[rows, LEGS] = points[rows, np.take(FULL.mirror, LEGS)]
+    # The frame in which the legs pass may stay as it was, and they are then a frame's travel apart.
+    np.testing.assert_allclose(puppet.measure(footage).keypoints[:, ANKLE], truth, atol=20)
+
+
 @pytest.mark.parametrize("frames", [1, 2, 4])
 def test_a_joint_that_jumps_away_is_dropped_and_filled(puppet, frames):
     times = puppet.clock(4)

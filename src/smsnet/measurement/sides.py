@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from scipy import signal
 from scipy.sparse import coo_array, csgraph
 
 from smsnet.core.skeleton import Skeleton, side_and_part
@@ -10,10 +11,18 @@ from smsnet.core.skeleton import Skeleton, side_and_part
 _TRUST = 3.0
 """The cost of overruling the network for a second, against that of a jump of the same size. A jump there and back
 costs 8, so a swap is undone if it lasts under about 2.5 s."""
+_AT_AN_END = 0.5
+"""Seconds of that cost for overruling it at a track's end, where a swap needs only one jump and not two."""
 _CLEARLY_APART = 0.15
 """In body sizes. The network is no surer of limbs that are farther apart than this."""
 _NOISE = 0.03
 """In body sizes. A smaller jolt says nothing, or else limbs that lie over each other would be swapped at random."""
+_TOGETHER = 0.08
+"""In body sizes. Hips are 0.13 apart from the front, and passing ankles come this near even at 15 frames a second."""
+_AROUND, _LEAST_SPEED = 0.12, 0.3
+"""Seconds either side of a meeting, and body sizes a second. A walker's planted foot passes the hips at 0.7."""
+_LONGEST_SWAP = 1.5
+"""Seconds: a whole stride."""
 _SLOWEST_RATE = 20
 """Frames a second. Below this, limbs really do change places between frames, and continuity counts for less."""
 
@@ -26,9 +35,33 @@ def side_order(
     for left in _limbs(skeleton):
         right = np.take(skeleton.mirror, left)
         apart = (points[:, left] - points[:, right]) / sizes[:, None]
-        swapped = np.flatnonzero(_swaps(times, apart, np.minimum(scores[:, left], scores[:, right])))
+        swapped = _swaps(times, apart, np.minimum(scores[:, left], scores[:, right]))
+        hip, ankle = skeleton.get("left_hip"), skeleton.get("left_ankle")
+        if hip is not None and ankle is not None and hip in left and ankle in left:
+            hips, ankles = (points[:, [joint, skeleton.mirror[joint]]] for joint in (hip, ankle))
+            ankles[swapped] = ankles[swapped, ::-1]
+            sideways = abs(hips[:, 0] - hips[:, 1]) < _TOGETHER * sizes
+            swapped ^= _swapped_steps(times, (ankles - hips.mean(1, keepdims=True)) / sizes[:, None], sideways)
         order[np.ix_(swapped, left)], order[np.ix_(swapped, right)] = right, left
     return order
+
+
+def _swapped_steps(times: np.ndarray, ankles: np.ndarray, sideways: np.ndarray) -> np.ndarray:
+    """Legs that change names just as they pass each other make no jump. But they seem to meet at speed and both
+    rebound, which legs do not do. `ankles` is (N, 2), from the hips."""
+    apart = abs(ankles[:, 0] - ankles[:, 1])
+    meetings = signal.find_peaks(-apart, height=-_TOGETHER, prominence=_TOGETHER)[0]
+    rebounds = []
+    for row in meetings[sideways[meetings]]:
+        before, after = np.searchsorted(times, times[row] + np.array([-_AROUND, _AROUND])).clip(max=len(times) - 1)
+        came, went = ankles[before] - ankles[row].mean(), ankles[after] - ankles[row].mean()
+        if ((came * went.conj()).real > (_LEAST_SPEED * _AROUND) ** 2).all() and (came[0] * came[1].conj()).real < 0:
+            rebounds.append(row)
+    swapped = np.zeros(len(times), bool)
+    for first, second in itertools.pairwise(rebounds):
+        if times[second] - times[first] < _LONGEST_SWAP and not swapped[first - 1]:
+            swapped[first:second] = True
+    return swapped
 
 
 def _limbs(skeleton: Skeleton) -> list[np.ndarray]:
@@ -53,6 +86,7 @@ def _swaps(times: np.ndarray, apart: np.ndarray, weights: np.ndarray) -> np.ndar
     ahead = (steps[1:] / steps[:-1]).clip(0.25, 4)[:, None]
     slowness = np.maximum(_SLOWEST_RATE * np.maximum(steps[1:], steps[:-1]), 1)[:, None]
     together = np.minimum(np.minimum(weights[2:], weights[:-2]), weights[1:-1]) / slowness**2
+    overruling[[0, -1]] += _AT_AN_END * overruling[[0, -1]] / np.median(steps)
     costs = np.empty((len(times) - 2, 2, 2, 2))
     for first, second, third in itertools.product((0, 1), repeat=3):
         a, b, c = apart[:-2] * (-1) ** first, apart[1:-1] * (-1) ** second, apart[2:] * (-1) ** third

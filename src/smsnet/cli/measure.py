@@ -85,10 +85,10 @@ def command(
     Settings(**choices)  # A slip is reported before the models are loaded.
     if clip.is_dir():
         raise typer.BadParameter(f"{clip} is a folder. Name one clip.")
-    note = f"-{'person' if person else 'at'}{(person or at or '').replace(' ', '')}" if person or at else ""
+    note = f"-person{'-' * person.isalpha()}{person}" if person else f"-at{at}" if at else ""
     if start or end is not None:
         note += f"-{start or 0:g}s-{'end' if end is None else f'{end:g}s'}"
-    with claim_folder(out.expanduser(), clip, note.replace(",", "-")) as held:
+    with claim_folder(out.expanduser(), clip, note.replace(",", "-").replace(" ", "")) as held:
         estimator = measuring_estimator(
             model, threads, skeleton=skeleton, detector=detector, backend=backend, device=device
         )

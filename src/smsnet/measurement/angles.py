@@ -52,7 +52,7 @@ _SPIKE = 10
 _MARGIN = 0.04
 """Seconds either side of a wrong frame, into which the filter has spread it."""
 
-NOT_SEEN = "its joints were out of view or unsure"
+NOT_SEEN = "the joints were out of view or unsure"
 NOT_SIDEWAYS = "the person was not seen from the side"
 OUT_OF_PLANE = "the limb pointed at the camera, or its joints were misplaced"
 

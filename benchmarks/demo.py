@@ -61,7 +61,7 @@ def frames_done(page: Page) -> list[dict]:
 def on_camera(page: Page, seconds: float) -> tuple[float, list[dict]]:
     """Frames a second, counted in the joints that the page gives for download, and those frames."""
     page.click("#camera")
-    page.wait_for_selector("#stop")
+    page.wait_for_selector("#download:enabled")
     page.wait_for_timeout(1000 * (WARM_UP_SECONDS + seconds))
     page.click("#stop")
     frames = [row for row in frames_done(page) if row["time"] >= WARM_UP_SECONDS]

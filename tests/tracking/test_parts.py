@@ -14,6 +14,7 @@ from smsnet.tracking.anatomy import Anatomy
 from smsnet.tracking.association import greedy_pairs
 from smsnet.tracking.flow import Patch
 from smsnet.tracking.motion import MotionModel
+from smsnet.tracking.scene import View
 from smsnet.tracking.sides import Sides
 
 BOX = np.array([10.0, 20.0, 70.0, 200.0])
@@ -64,6 +65,12 @@ def test_flow_finds_a_shift_to_a_fraction_of_a_pixel(x, y):
     moved = cv2.warpAffine(image, np.array([[1, 0, x], [0, 1, y]]), (200, 300))
     movement, _ = Patch.around(image, BOX + 50).follow(moved, POSE + np.array([40, 100]), np.ones(23), np.zeros(2))
     assert movement.shift == pytest.approx([x, y], abs=0.3)
+
+
+@given(st.integers(-100, 100), st.integers(-30, 30))
+def test_the_cameras_shift_is_measured_to_half_a_pixel_of_the_thumbnail(astronaut, x, y):
+    before, after = astronaut[100:400, 100:400], astronaut[100 - y : 400 - y, 100 - x : 400 - x]
+    assert View.of(after).change_since(View.of(before))[0] == pytest.approx([x, y], abs=1.5)
 
 
 def repaired(frames, score=0.7):

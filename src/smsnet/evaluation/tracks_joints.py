@@ -46,13 +46,13 @@ def limb_errors(truth: JointTrack, found: Sequence[Poses]) -> np.ndarray:
     """
     names = truth.skeleton.names
     limbs = [joint for joint in map(truth.skeleton.get, LIMB_JOINTS) if joint is not None] or list(range(len(names)))
-    own = [found[0].skeleton.get(name) for name in names]
-    if lacking := [names[joint] for joint in limbs if own[joint] is None]:
+    own = {joint: index for joint, name in enumerate(names) if (index := found[0].skeleton.get(name)) is not None}
+    if lacking := [names[joint] for joint in limbs if joint not in own]:
         raise InputError(f"The model has no joint {lacking[0]!r}. Choose one with the labels' skeleton.")
     # One joint alone gives no size.
     errors = np.where(truth.visible & (truth.visible.sum(1, keepdims=True) > 1), np.inf, np.nan)
     for row, poses, keypoints, visible in zip(errors, found, truth.keypoints, truth.visible, strict=True):
-        shared = [joint for joint in np.flatnonzero(visible) if own[joint] is not None]
+        shared = [joint for joint in own if visible[joint]]
         if len(poses) and shared and visible.sum() > 1:
             gaps = np.linalg.norm(poses.keypoints[:, [own[joint] for joint in shared]] - keypoints[shared], axis=-1)
             row[shared] = gaps[gaps.mean(1).argmin()] / max(np.ptp(keypoints[visible], axis=0).max(), 1)

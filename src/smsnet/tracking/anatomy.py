@@ -44,11 +44,12 @@ class Anatomy:
         if None not in shoulders + ears:
             samples += _bands(joint[np.array(shoulders)], joint[np.array(ears)], 1)
         worth = [1.0] * len(samples)
-        for bone in sorted({min(tuple(sorted(bone)), tuple(sorted(self.mirror[list(bone)]))) for bone in bones}):
-            twins = joint[[list(bone), self.mirror[list(bone)]]]
-            samples.append(np.concatenate([_between(*ends, SAMPLES_PER_PART // 2) for ends in twins]))
+        twin = skeleton.mirror
+        for a, b in sorted({min(tuple(sorted((a, b))), tuple(sorted((twin[a], twin[b])))) for a, b in bones}):
+            along = _between(joint[[a, twin[a]]], joint[[b, twin[b]]], SAMPLES_PER_PART // 2)
+            samples.append(np.concatenate(along))
             # A joint's tolerance is a fair measure of how much body there is around it, and faces are much alike.
-            worth.append(min(self.sigmas[list(bone)].mean() / DEFAULT_SIGMA, 1))
+            worth.append(min(self.sigmas[[a, b]].mean() / DEFAULT_SIGMA, 1))
         self.samples = np.array(samples)
         self.parts = self.samples.mean(1) * np.sqrt(worth)[:, None]
 
@@ -80,7 +81,9 @@ def _between(start: np.ndarray, end: np.ndarray, count: int) -> np.ndarray:
 def _bands(lower: np.ndarray, upper: np.ndarray, count: int) -> list[np.ndarray]:
     """Grids of points across the area between two pairs of joints."""
     side = math.isqrt(SAMPLES_PER_PART)
-    return np.split(np.concatenate([_between(*row, side) for row in _between(lower, upper, side * count)]), count)
+    return np.split(
+        np.concatenate([_between(left, right, side) for left, right in _between(lower, upper, side * count)]), count
+    )
 
 
 def _limbs(skeleton: Skeleton) -> np.ndarray:

@@ -67,7 +67,7 @@ class Patch:
         # Sampling the very same pixels of a still person leaves nothing but noise for flow to find.
         origin = self.origin + (np.rint(guess) if np.abs(guess).max() > self.step else 0)
         grey = _sample(image, origin, self.step, self.grey.shape)
-        before, start = (np.float32(each / self.step) for each in (joints - self.origin, joints + guess - origin))
+        before, start = (np.array([joints - self.origin, joints + guess - origin]) / self.step).astype(np.float32)
         after, status, error = cv2.calcOpticalFlowPyrLK(
             self.grey, grey, before, start, None, None, WINDOW, LEVELS, STOP, cv2.OPTFLOW_USE_INITIAL_FLOW, 1e-5
         )

@@ -30,7 +30,7 @@ class Track:
         box_score, detected_at, best_box_score: the detector's last score for them, its time, and the best so far.
         box, scores: the last observation's; the box moved along by flow since, and the scores on their proper sides.
         size: the box's longer side, steadied.
-        flow_velocity: how fast flow last saw them move, in pixels a second.
+        flow_velocity: how fast flow last saw them move against the background, in pixels a second.
         step: the seconds since the frame before.
         leaving: whether they were lost on their way out of the picture.
         followed: the share of them that flow found in this frame.
@@ -93,10 +93,10 @@ class Track:
         return float(confidence(self.box_score, self.last.pose_score))
 
     def follow(
-        self, image: np.ndarray, seconds: float, jump: np.ndarray, anatomy: Anatomy, config: TrackerConfig
+        self, image: np.ndarray, seconds: float, camera_shift: np.ndarray, anatomy: Anatomy, config: TrackerConfig
     ) -> None:
         """Moves the joints and the box with the pixels, to where they are expected in this frame."""
-        weights, guess = self.scores * anatomy.core, self.flow_velocity * seconds + jump
+        weights, guess = self.scores * anatomy.core, self.flow_velocity * seconds + camera_shift
         movement, patch = self.patch.follow(image, self.filter.joints, weights, guess)
         if movement.share < config.flow_holds and math.hypot(*guess) > config.position_noise * self.size:
             # The guess was wrong if they stopped short, or if a camera's clock is uneven.
@@ -108,7 +108,7 @@ class Track:
         own = np.square(movement.joints - movement.shift).sum(1)
         self.reshaped += math.sqrt(own @ weights / weights.sum()) / self.size
         self.box, self.patch, self.step = self.box + np.tile(movement.shift, 2), patch, seconds
-        self.followed, self.flow_velocity = movement.share, (movement.shift - jump) / seconds
+        self.followed, self.flow_velocity = movement.share, (movement.shift - camera_shift) / seconds
 
     def update(
         self, seen: Observation, image: np.ndarray, time: float, anatomy: Anatomy, config: TrackerConfig

@@ -24,7 +24,7 @@ from smsnet.tracking.selection import Selection
 from smsnet.tracking.state import flattened, rebuilt
 from smsnet.tracking.track import Track
 
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 @dataclass
@@ -122,20 +122,22 @@ class Tracker:
     def _predict(self, image: np.ndarray, view: View, seconds: float) -> bool:
         """Moves every track to where it is expected in this frame. False if the frame shows another scene."""
         config, time = self._config, self._progress.time
-        jump = None if self._view is None else view.shift_since(self._view)
-        gain = 1.0 if self._view is None or jump is None else view.gain_since(self._view)
+        change = self._view and view.change_since(self._view)
+        camera_shift, gain = change or (np.zeros(2), 1.0)
         for track in self._tracks:
-            track.motion.predict(seconds, np.zeros(2) if jump is None else jump, config)
+            track.motion.predict(seconds, camera_shift, config)
             if gain != 1:
                 track.expose(gain)
-            if jump is not None and track.visible:
-                track.follow(image, seconds, jump, self._anatomy, config)
+            if change and track.visible:
+                track.follow(image, seconds, camera_shift, self._anatomy, config)
+            else:
+                track.box = track.box + np.tile(camera_shift, 2)
             x1, y1, x2, y2 = within(track.box, image)
-            if jump is None or min(x2 - x1, y2 - y1) < 1:
+            if not change or min(x2 - x1, y2 - y1) < 1:
                 track.lose(image, config)
         if not self._pipeline.config.subjects:
             self._tracks = [track for track in self._tracks if not track.is_forgotten(time, config)]
-        return jump is not None
+        return change is not None
 
     def _correct(self, image: np.ndarray, due: list[Track], seen: list[Observation], *, trusted: bool) -> list[Track]:
         """Gives each observation to a known or a new track. Whoever was due and gets none is hidden."""

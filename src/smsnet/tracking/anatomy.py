@@ -13,6 +13,8 @@ PADDING = 0.05
 """From the outermost joints to the box: this share of their extent along that axis, plus this share of the longer."""
 MOST_JOINTS, LIKELY_JOINT = 0.7, 0.1
 """With this share of a person's joints sure, the box is drawn anew round all that score this much."""
+STEADY_BOX = 0.03
+"""A box that would change by less than this share stays, since every new crop moves the joints a little."""
 
 
 class Anatomy:
@@ -70,7 +72,8 @@ class Anatomy:
         # Unsure joints may lie anywhere in the box, and an animal's few joints say little about its outline.
         if self._upward is not None and len(sure) >= MOST_JOINTS * self.core.sum():
             likely = joints[self.core & (scores > LIKELY_JOINT)]
-            return np.concatenate([likely.min(0) - padding, likely.max(0) + padding])
+            fitted = np.concatenate([likely.min(0) - padding, likely.max(0) + padding])
+            return fitted if np.abs(fitted - box).max() > STEADY_BOX * extent.max() else box
         return np.concatenate([np.minimum(box[:2], low), np.maximum(box[2:], high)])
 
 

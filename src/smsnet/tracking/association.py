@@ -26,7 +26,7 @@ def associate(
     place = _place_costs(tracks, seen, config)
     covered = np.array([each.covered for each in seen])
     unlike = appearance_distances([each.appearance for each in tracks], [each.appearance for each in seen])
-    looks = config.appearance_weight * (unlike - config.even_distance) * (1 - config.covered_appearance * covered)
+    looks = config.appearance_weight * (unlike - config.even_distance) * (1 - config.covered_appearance * covered**0.5)
     same_pose = oks(
         _column([each.filter.joints for each in tracks]),
         np.array([each.joints for each in seen]),
@@ -35,8 +35,11 @@ def associate(
         _column([each.scores * anatomy.core for each in tracks]) * np.array([each.scores for each in seen]),
     )
     others = looks - config.flow_weight * _column([each.followed for each in tracks]) * same_pose
-    # The right place chooses between tracks, but does not excuse the wrong colours.
-    return greedy_pairs(place + others, np.maximum(place, 0) * min(known / config.look_alikes, 1) + others < gate)
+    # Someone else can step into a hidden track's place, so there the right place does not excuse the wrong colours.
+    excuse = np.minimum(place, 0) * _column([each.visible for each in tracks])
+    return greedy_pairs(
+        place + others, np.maximum(place, 0) * min(known / config.look_alikes, 1) + excuse + others < gate
+    )
 
 
 def greedy_pairs(costs: np.ndarray, allowed: np.ndarray) -> dict[int, int]:

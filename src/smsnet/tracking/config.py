@@ -26,8 +26,8 @@ class TrackerConfig:
     flow_fails: float = 0.3
     """Shares of a person that flow found again: enough to be carried, and so little that the joints start afresh."""
     same_box_iou: float = 0.5
-    box_gain: float = 0.5
-    """A detection that overlaps a track's box by this much pulls the crop this far towards itself."""
+    steady_box_iou: float = 0.7
+    """A detection that overlaps a track's box by the first is theirs. Below the second, the crop moves towards it."""
     far_lean: float = 0.7
     """Radians. Someone who leans further is also tried in a turned crop whenever the detector runs."""
 
@@ -62,7 +62,7 @@ class TrackerConfig:
     even_distance: float = 0.4
     """The appearance distance that says nothing. On the MOT clips the median is 0.2 for one person and 0.7 for two."""
     appearance_weight: float = 18.0
-    covered_appearance: float = 0.7
+    covered_appearance: float = 0.9
     """The cost of a unit of that distance, and the share of it that is ignored when the box is all covered."""
     appearance_seconds: float = 1.5
     """A track's colours are a mean over about this long."""

@@ -61,7 +61,8 @@ class Observer:
         overlaps = box_iou(boxes, detections)
         pairs = greedy_pairs(-overlaps, overlaps > config.same_box_iou)
         columns, rows = list(pairs), list(pairs.values())
-        detections[columns, :4] += (1 - config.box_gain) * (boxes[rows, :4] - detections[columns, :4])
+        pull = np.where(overlaps[rows, columns] < config.steady_box_iou, 0.5, 0)[:, None]
+        detections[columns, :4] = boxes[rows, :4] + pull * (detections[columns, :4] - boxes[rows, :4])
         upright = pipeline.observe(image, detections, small=self._is_small(detections, len(visible)))
         is_person = pipeline.is_person(upright)
         is_person[columns] |= upright.poses.confidence[columns] >= config.least_pose

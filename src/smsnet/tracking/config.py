@@ -15,11 +15,11 @@ class TrackerConfig:
     rotated_seconds: float = 1.0
     """Between searches for more people who lie or are upside down, once somebody is in view."""
     carry_seconds: float = 0.075
-    carry_reshaping: float = 0.005
-    """Flow alone may carry someone for this long, until their joints have moved against each other by this much."""
+    carry_reshaping: float = 0.002
+    """Flow alone may carry someone for this long, until a joint has moved against the body by this much."""
     crowd: int = 2
     longest_carry: float = 0.14
-    """With more people in view, both limits grow in step with their number; the time only up to this."""
+    """With more people in view, the time grows with their number, up to this, and the movement with its square."""
     small_crop_pixels: float = 20
     """For each person in view. Smaller people take the small crop: among 15, all under 300 pixels."""
     flow_holds: float = 0.8
@@ -83,7 +83,7 @@ class TrackerConfig:
     """Of the network's joint that scores 1. It grows with the inverse square of the score."""
     drift: float = 0.002
     """How far a joint may creep unseen in a second."""
-    limb_flow_error: float = 0.5
+    limb_flow_error: float = 0.7
     body_flow_error: float = 0.05
     """The share of a movement that flow may get wrong. The window about a limb also holds background."""
     unfound_error: float = 0.02

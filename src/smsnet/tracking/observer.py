@@ -94,7 +94,7 @@ class Observer:
             self._smooth
             and time - track.seen_at < min(config.carry_seconds * crowding, config.longest_carry)
             and track.followed > max(config.flow_holds / crowding, config.flow_fails)
-            and track.reshaped < config.carry_reshaping * crowding
+            and track.reshaped < config.carry_reshaping * crowding**2
         )
 
     def _is_small(self, boxes: np.ndarray, people: int) -> np.ndarray:

@@ -27,10 +27,11 @@ class JointFilter:
         return cls(joints, _noise(scores, config))
 
     def predict(self, movement: Movement, size: float, seconds: float, config: TrackerConfig) -> None:
-        own = np.square(movement.joints - movement.shift).sum(1) * config.limb_flow_error**2
-        body = float(movement.shift @ movement.shift) * config.body_flow_error**2
+        own, body = np.hypot(*(movement.joints - movement.shift).T), np.hypot(*movement.shift)
+        # Flow errs the same way frame after frame, so its errors add up as lengths, not as variances.
+        error = np.sqrt(self.variance) + (own * config.limb_flow_error + body * config.body_flow_error) / size
         unseen = config.drift**2 * seconds + config.unfound_error**2 * ~movement.found
-        self.joints, self.variance = self.joints + movement.joints, self.variance + (own + body) / size**2 + unseen
+        self.joints, self.variance = self.joints + movement.joints, error**2 + unseen
 
     def correct(self, joints: np.ndarray, scores: np.ndarray, restarted: np.ndarray, config: TrackerConfig) -> None:
         """The joints in the mask `restarted` are taken as they come."""

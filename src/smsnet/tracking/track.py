@@ -35,7 +35,7 @@ class Track:
         leaving: whether they were lost on their way out of the picture.
         followed: the share of them that flow found in this frame.
         change, usual_change: of their patch's histogram, in this frame and lately.
-        reshaped: how far their joints have moved against each other since the last observation, in person sizes.
+        reshaped: how far a sure joint has moved against the body since the last observation, in person sizes.
         prominence, chosen: kept by `Selection`.
     """
 
@@ -105,8 +105,8 @@ class Track:
         self.usual_change += (self.change - self.usual_change) * rate(seconds, LATELY)
         self.change = patch.change_since(self.patch)
         self.filter.predict(movement, self.size, seconds, config)
-        own = np.square(movement.joints - movement.shift).sum(1)
-        self.reshaped += math.sqrt(own @ weights / weights.sum()) / self.size
+        own = np.hypot(*(movement.joints - movement.shift).T)
+        self.reshaped += float((own * weights).max()) / self.size
         self.box, self.patch, self.step = self.box + np.tile(movement.shift, 2), patch, seconds
         self.followed, self.flow_velocity = movement.share, (movement.shift - camera_shift) / seconds
 

@@ -37,7 +37,7 @@ def errors_of_cases(folder, exact, at_end):
         plan = replace(plan, tables=copied(plan.tables), weights=copied(plan.weights))
         return plain_pass(run, plan, copied(image), workspace)
 
-    engine.allocate, engine.Pass = lambda count, dtype: guarded(count, dtype, at_end), guarded_pass
+    engine.allocate, engine.Pass = lambda count, dtype, **_: guarded(count, dtype, at_end), guarded_pass
     for path in sorted(folder.glob("*.npz")):
         case = np.load(path)
         backend = FusedBackend(open_model(path.with_suffix(".safetensors")), exact=exact)

@@ -25,10 +25,11 @@ class Workspace:
     def __init__(self, needs: Needs, sample_type: np.dtype) -> None:
         self.needs, self.floats = needs, allocate(needs.floats, np.float32)
         samples = needs.scratch + needs.planes
-        planes = allocate(samples, sample_type)[needs.scratch :]
+        planes = allocate(samples, sample_type, in_huge_pages=True)[needs.scratch :]
+        tiles = allocate(needs.tiles, sample_type, in_huge_pages=True)
         plane_stats = allocate(samples // SAMPLES_A_STATISTIC, np.float32)[needs.scratch // SAMPLES_A_STATISTIC :]
         inputs, rounded = allocate(needs.inputs, np.float32), allocate(needs.rounded, np.float32)
-        self.arrays = planes, plane_stats, allocate(needs.tiles, sample_type), inputs, rounded, self.floats
+        self.arrays = planes, plane_stats, tiles, inputs, rounded, self.floats
 
 
 class Pass:

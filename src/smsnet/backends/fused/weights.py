@@ -31,7 +31,7 @@ class Weights:
 
     def array(self) -> np.ndarray:
         if len(self._parts) > 1:
-            self._parts = [np.concatenate(self._parts, out=allocate(self._size, np.float32))]
+            self._parts = [np.concatenate(self._parts, out=allocate(self._size, np.float32, in_huge_pages=True))]
         return self._parts[0]
 
     def outputs(self, layer: Layer) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from smsnet.backends.fused.kernels.fixed_point import ROUNDER, as_float, excess, low_bits, rounded, twice
+from smsnet.backends.fused.kernels.fixed_point import ROUNDER, add_product, as_float, excess, low_bits, rounded, twice
 from smsnet.backends.fused.kernels.memory import HIGH, LOW, SCALE, Memory, clear_slack, stats_at, stats_of
 from smsnet.backends.fused.kernels.vectors import (
     F32,
@@ -49,7 +49,7 @@ def sigmoid(x: Value) -> Value:
 def _polynomial(x: Value, coefficients: Any) -> Value:
     total = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
-        total = x * total + coefficient
+        total = add_product(coefficient, x, total)
     return total
 
 

@@ -7,7 +7,7 @@ weight zeroed once for the whole strip, so the inner loop is nothing but loads a
 
 from typing import Any, NamedTuple
 
-from smsnet.backends.fused.kernels.fixed_point import coefficient, spread
+from smsnet.backends.fused.kernels.fixed_point import add_product, coefficient, spread
 from smsnet.backends.fused.kernels.headers import CEILINGS, FLOORS, HEADER, HIGHS, LOWS, SCALES, STARTS, write_range
 from smsnet.backends.fused.kernels.planes import columns, last_strip
 from smsnet.backends.fused.kernels.processor import LANES
@@ -92,7 +92,8 @@ def _build(stencil: Stencil) -> Any:
             values = load(source + (width * row + dx))
             for (tap_dy, tap_dx), weight in zip(taps, weights, strict=True):
                 if (tap_dy % stride, tap_dx) == (row, dx):
-                    totals[lag - tap_dy // stride] += values * weight
+                    place = lag - tap_dy // stride
+                    totals[place] = add_product(totals[place], values, weight)
         return tuple(totals)
 
     @traced

@@ -51,6 +51,14 @@ def narrowed(first: Value, second: Value) -> Value:
     return first.pick(range(2 * LANES), second).at_least(-ONE).at_most(ONE - 1).converted("trunc", I16)
 
 
+def add_product(total: Value | float, first: Value, second: Value | float) -> Value:
+    """Of samples, for a total that stays in range. Every ARM that has dot products does this in one instruction too."""
+    if not (IS_ARM and HAS_DOT_PRODUCTS and first.element == I16):
+        return first * second + total
+    total, second = (first.new(first.paired_with(each)[1]) for each in (total, second))
+    return instruction("llvm.aarch64.neon.sqrdmlah.v8i16", I16, total, first, second)
+
+
 def add_pair_products(total: Value, samples: Value, weights: Value) -> Value:
     """x86 only: each int32 gains two products of int16."""
     if HAS_DOT_PRODUCTS:

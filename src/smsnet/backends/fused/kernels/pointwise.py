@@ -28,7 +28,9 @@ Sums = tuple[Registers, ...]
 def _weights(line: Pointer, planes: Pointer) -> list[Value]:
     """A register for each output of a group."""
     if IS_ARM:  # which multiplies by one lane of a register
-        return [line.load(GROUP).pick([output] * LANES).viewed_as(planes.element) for output in range(GROUP)]
+        return [
+            line.load(GROUP).viewed_as(I32).pick([output] * LANES).viewed_as(planes.element) for output in range(GROUP)
+        ]
     return [spread(line[output], planes) for output in range(GROUP)]
 
 

@@ -22,14 +22,16 @@ def _arm_has_dot_products() -> bool:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     target = binding.Target.from_triple(binding.get_process_triple())
-    machine = target.create_target_machine(binding.get_host_cpu_name() if _name is None else _name, _listed)
-    return "sdot" in machine.emit_assembly(binding.parse_assembly(_DOT_PRODUCT))
+    name = binding.get_host_cpu_name() if _name is None else _name
+    # The name alone has to promise them too, since that vouches for the rest of ARMv8.2.
+    machines = (target.create_target_machine(name, features) for features in (_listed, ""))
+    return all("sdot" in machine.emit_assembly(binding.parse_assembly(_DOT_PRODUCT)) for machine in machines)
 
 
 IS_ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
 LANES = 16 if {"+avx512f", "+avx512bw", "+avx512dq"} <= _features else 8 if "+avx2" in _features else 4
 """Floats in one register, which holds twice as many int16."""
-TILE, GROUP = {16: (64, 4), 8: (48, 2), 4: (16, 4)}[LANES]
+TILE, GROUP = {16: (64, 4), 8: (48, 2), 4: (24 if IS_ARM else 16, 4)}[LANES]
 """The pixels and the outputs whose sums a 1x1 convolution holds in registers."""
 HAS_FIXED_POINT = IS_ARM or LANES > 4
 _has_vnni = {"+avx512vnni", "+avx512vl"} <= _features or (LANES == 8 and "+avxvnni" in _features)

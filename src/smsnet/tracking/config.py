@@ -81,7 +81,7 @@ class TrackerConfig:
     # Joints, as standard deviations
     joint_noise: float = 0.002
     """Of the network's joint that scores 1. It grows with the inverse square of the score."""
-    drift: float = 0.002
+    drift: float = 0.001
     """How far a joint may creep unseen in a second."""
     limb_flow_error: float = 0.7
     body_flow_error: float = 0.05

@@ -1,4 +1,4 @@
-"""Every decision threshold of the tracker. `benchmarks/tracking.py rules` scores it with each rule switched off."""
+"""The tracker's thresholds. `benchmarks/tracking.py rules` scores it with each rule switched off."""
 
 from dataclasses import dataclass
 

@@ -54,17 +54,21 @@ def cameras_of(path: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.nda
 
 
 def triangulated(points: np.ndarray, projections: np.ndarray) -> np.ndarray:
-    """(N, 3) from (C, N, 2): by the most cameras that agree, and of those by the ones that agree best."""
+    """(N, 3) from (C, N, 2): by all the cameras, or if they disagree by the three that agree best.
+
+    Two are not enough: those that face each other agree on any depth.
+    """
     best, costs = np.full((points.shape[1], 3), np.nan), np.full(points.shape[1], np.inf)
-    for count in range(2, len(points) + 1):
+    for count in range(3, len(points) + 1):
         for chosen in map(list, itertools.combinations(range(len(points)), count)):
             seen, matrices = points[chosen], projections[chosen]
             rows = np.nan_to_num(seen)[..., None] * matrices[:, None, None, 2] - matrices[:, None, :2]
             place = np.linalg.svd(rows.transpose(1, 0, 2, 3).reshape(len(best), -1, 4))[2][:, -1]
             back = np.einsum("cij,nj->cni", matrices, place)
             error = np.linalg.norm(back[..., :2] / back[..., 2:] - seen, axis=-1).max(0)
-            better = (error < AGREEING) & (error - AGREEING * count < costs)
-            best[better], costs[better] = place[better, :3] / place[better, 3:], error[better] - AGREEING * count
+            cost = np.where((count > 3) & (error < AGREEING), 0, error)
+            better = cost < costs
+            best[better], costs[better] = place[better, :3] / place[better, 3:], cost[better]
     return best
 
 

@@ -68,6 +68,15 @@ def test_legs_swapped_for_whole_steps_are_put_back(puppet, fps, steps):
     np.testing.assert_allclose(puppet.measure(footage).keypoints[:, ANKLE], truth, atol=20)
 
 
+def test_arms_that_fall_together_for_a_frame_have_not_crossed(puppet):
+    times = puppet.clock(2, 60)
+    footage = puppet.film(times, puppet.pose(times), yaw=90)
+    points, arm = footage.people[1].keypoints, [FULL.find(f"left_{part}") for part in ("shoulder", "elbow", "wrist")]
+    truth = points.copy()
+    points[np.ix_([10, 65], arm)] = points[np.ix_([10, 65], np.take(FULL.mirror, arm))]
+    np.testing.assert_allclose(puppet.measure(footage).keypoints, truth, atol=0.01)
+
+
 @pytest.mark.parametrize("frames", [1, 2, 4])
 def test_a_joint_that_jumps_away_is_dropped_and_filled(puppet, frames):
     times = puppet.clock(4)

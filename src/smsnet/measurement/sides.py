@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 from scipy.sparse import coo_array, csgraph
 
 from smsnet.core.skeleton import Skeleton, side_and_part
@@ -19,6 +19,8 @@ _NOISE = 0.03
 """In body sizes. A smaller jolt says nothing, or else limbs that lie over each other would be swapped at random."""
 _TOGETHER = 0.08
 """In body sizes. Hips are 0.13 apart from the front, and passing ankles come this near even at 15 frames a second."""
+_COLLAPSED = 0.3
+"""Of the distance between a left and a right joint in the frames around."""
 _AROUND, _LEAST_SPEED = 0.12, 0.3
 """Seconds either side of a meeting, and body sizes a second. A walker's planted foot passes the hips at 0.7."""
 _LONGEST_SWAP = 1.5
@@ -35,7 +37,12 @@ def side_order(
     for left in _limbs(skeleton):
         right = np.take(skeleton.mirror, left)
         apart = (points[:, left] - points[:, right]) / sizes[:, None]
-        swapped = _swaps(times, apart, np.minimum(scores[:, left], scores[:, right]))
+        # A frame with both joints on one limb would pass for a crossing, so it goes with its neighbours.
+        usual = ndimage.median_filter(abs(apart), (7, 1), mode="mirror")
+        collapsed = ((abs(apart) < _COLLAPSED * usual) & (usual > _TOGETHER)).any(1)
+        rows = np.flatnonzero(~collapsed | (np.sum(~collapsed) < 3))
+        swaps = _swaps(times[rows], apart[rows], np.minimum(scores[:, left], scores[:, right])[rows])
+        swapped = np.interp(times, times[rows], swaps) > 0.5
         hip, ankle = skeleton.get("left_hip"), skeleton.get("left_ankle")
         if hip is not None and ankle is not None and hip in left and ankle in left:
             hips, ankles = (points[:, [joint, skeleton.mirror[joint]]] for joint in (hip, ankle))

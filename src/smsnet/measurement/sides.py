@@ -21,6 +21,8 @@ _TOGETHER = 0.08
 """In body sizes. Hips are 0.13 apart from the front, and passing ankles come this near even at 15 frames a second."""
 _COLLAPSED = 0.3
 """Of the distance between a left and a right joint in the frames around."""
+_STEADY = 0.85
+"""Its median over its greatest, in those frames. Limbs that really cross have 0.67."""
 _AROUND, _LEAST_SPEED = 0.12, 0.3
 """Seconds either side of a meeting, and body sizes a second. A walker's planted foot passes the hips at 0.7."""
 _LONGEST_SWAP = 1.5
@@ -39,7 +41,8 @@ def side_order(
         apart = (points[:, left] - points[:, right]) / sizes[:, None]
         # A frame with both joints on one limb would pass for a crossing, so it goes with its neighbours.
         usual = ndimage.median_filter(abs(apart), (7, 1), mode="mirror")
-        collapsed = ((abs(apart) < _COLLAPSED * usual) & (usual > _TOGETHER)).any(1)
+        steady = usual > np.maximum(_STEADY * ndimage.maximum_filter1d(abs(apart), 7, axis=0), _TOGETHER)
+        collapsed = (steady & (abs(apart) < _COLLAPSED * usual)).any(1)
         rows = np.flatnonzero(~collapsed | (np.sum(~collapsed) < 3))
         swaps = _swaps(times[rows], apart[rows], np.minimum(scores[:, left], scores[:, right])[rows])
         swapped = np.interp(times, times[rows], swaps) > 0.5

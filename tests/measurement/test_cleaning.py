@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from smsnet.core.skeleton import FULL
@@ -44,6 +44,8 @@ def test_the_cutoff_halves_the_power(puppet, cutoff):
 
 @settings(max_examples=15)
 @given(st.integers(0, 110), st.integers(1, 10))
+@example(0, 4)
+@example(0, 10)
 def test_swapped_legs_are_put_back(puppet, first, frames):
     times = puppet.clock(4)
     footage = puppet.film(times, puppet.stride(times))

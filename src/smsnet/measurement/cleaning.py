@@ -11,7 +11,7 @@ from smsnet.core.angles import SIDES
 from smsnet.core.poses import KEYPOINT_THRESHOLD
 from smsnet.core.skeleton import Skeleton
 from smsnet.measurement.body import NOWHERE, SEGMENTS, Body
-from smsnet.measurement.series import bridged, frame_rate, low_pass, running_median, stretches
+from smsnet.measurement.series import bridged, frame_rate, lasting, low_pass, running_median, stretches
 from smsnet.measurement.sides import side_order
 
 CUTOFF = 7.0
@@ -20,6 +20,8 @@ LONGEST_GAP = 0.25
 """Seconds between the frames on either side of a gap that is filled."""
 SHORTEST_STRETCH, FEWEST_FRAMES = 0.25, 5
 """Seconds, and frames. Less than this cannot be filtered, nor checked for outliers."""
+_LEAST_ANCHOR = 0.09
+"""Seconds of unbroken sight with which a stretch begins and ends."""
 _JUMP = 0.03
 """In body sizes, at 30 frames a second: a joint that misses its course by this has jumped."""
 _JUMP_OVER_USUAL = 2
@@ -135,7 +137,10 @@ def _ankles(skeleton: Skeleton) -> dict[int, int]:
 
 def _filled(times: np.ndarray, path: np.ndarray, seen: np.ndarray) -> np.ndarray:
     result = np.full(len(times), NOWHERE)
-    for piece in _pieces(times, bridged(times, seen, LONGEST_GAP)):
+    for run in _pieces(times, bridged(times, seen, LONGEST_GAP)):
+        # A glimpse at either end, as of a leg coming out from behind something, is too little to fill towards.
+        solid = run.start + np.flatnonzero(lasting(times[run], seen[run], _LEAST_ANCHOR))
+        piece = slice(solid[0], solid[-1] + 1) if len(solid) else slice(0)
         t, z, good = times[piece], path[piece], seen[piece]
         if good.sum() >= max(FEWEST_FRAMES, len(t) / 2) and t[-1] - t[0] >= SHORTEST_STRETCH:
             # Unlike a spline, this one cannot overshoot where the ends of a gap are noisy.

@@ -11,7 +11,7 @@ from smsnet.core.skeleton import Skeleton, side_and_part
 _TRUST = 3.0
 """The cost of overruling the network for a second, against that of a jump of the same size. A jump there and back
 costs 8, so a swap is undone if it lasts under about 2.5 s."""
-_AT_AN_END = 0.5
+_AT_AN_END = 0.2
 """Seconds of that cost for overruling it at a track's end, where a swap needs only one jump and not two."""
 _CLEARLY_APART = 0.15
 """In body sizes. The network is no surer of limbs that are farther apart than this."""
@@ -71,6 +71,9 @@ def _swapped_steps(times: np.ndarray, ankles: np.ndarray, sideways: np.ndarray) 
     for first, second in itertools.pairwise(rebounds):
         if times[second] - times[first] < _LONGEST_SWAP and not swapped[first - 1]:
             swapped[first:second] = True
+    if len(rebounds) == 1:  # It may pair with the track's start or end, if that is under a step away.
+        part = slice(rebounds[0]) if rebounds[0] < len(times) / 2 else slice(rebounds[0], None)
+        swapped[part] = np.ptp(times[part]) < _LONGEST_SWAP / 2
     return swapped
 
 

@@ -3,7 +3,9 @@
     python scripts/corpus_labels.py CORPUS PHOTOS
 
 CORPUS holds photos.tsv.gz and the .npz labels, and PHOTOS whichever of its photos were restored. PHOTOS gains
-coco.json, with COCO's own labels, and model-labelled.json, with the teacher's for every photo that is not COCO's.
+coco.json, with COCO's own labels; lsp-mpii.json, with those sets'; and model-labelled.json, with the teacher's for every
+photo that is not COCO's. All name the full skeleton. The first two have its model-labelled feet, and the second its head
+top and neck; a joint that nobody tried to label has a weight of 0.
 Photos that are stored squashed, or far larger than they were labelled, get a copy in PHOTOS/resized.
 """
 
@@ -19,7 +21,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from smsnet.core.geometry import HALF_PIXEL
-from smsnet.core.skeleton import COCO
+from smsnet.core.skeleton import COCO, FULL
 from smsnet.datasets.coco import LABELS_VERSION
 from smsnet.datasets.records import VISIBLE
 
@@ -45,13 +47,18 @@ def restored_photos(corpus: Path, photos: Path) -> Iterator[Record]:
         yield {"id": number, "file_name": name, "width": width, "height": height, "is_coco": is_coco}
 
 
-def people(labels: Path, images: dict[int, Record], model_labelled: bool) -> Iterator[Record]:
-    columns = np.load(labels)
-    for photo, box, joints in zip(
-        columns["photo"].tolist(), columns["box"], columns["joints"].astype(float), strict=True
-    ):
-        if photo not in images or images[photo]["is_coco"] == model_labelled:
+def people(corpus: Path, images: dict[int, Record], model_labelled: bool, on_coco: bool) -> Iterator[Record]:
+    columns = np.load(corpus / ("model-labelled-joints.npz" if model_labelled else "data-set-joints.npz"))
+    if model_labelled:
+        everyone = np.pad(columns["joints"], ((0, 0), (0, len(FULL) - len(COCO)), (0, 0)))
+    else:
+        everyone = np.hstack([columns["joints"], np.load(corpus / "more-joints.npz")["joints"]])
+    for photo, box, joints in zip(columns["photo"].tolist(), columns["box"], everyone.astype(float), strict=True):
+        if photo not in images or images[photo]["is_coco"] != on_coco:
             continue
+        weights = (
+            np.arange(len(FULL)) < len(COCO) if model_labelled else np.where(joints[:, 2], joints[:, 2], joints[:, 4])
+        )
         size = np.array([images[photo]["width"], images[photo]["height"]])
         corner, far_corner = box[:4].astype(float).clip(0, 1).reshape(2, 2) * size
         points = joints[:, :2] * size - HALF_PIXEL
@@ -63,6 +70,7 @@ def people(labels: Path, images: dict[int, Record], model_labelled: bool) -> Ite
                 "image_id": photo,
                 "bbox": np.round([*corner, *(far_corner - corner)], 1).tolist(),
                 "keypoints": keypoints.ravel().tolist(),
+                "keypoint_weights": weights.astype(float).round(2).tolist(),
             } | ({"keypoint_scores": joints[:, 2].clip(0, 1).round(3).tolist()} if model_labelled else {})
 
 
@@ -72,11 +80,12 @@ def main() -> None:
     parser.add_argument("photos", type=Path)
     arguments = parser.parse_args()
     images = {image["id"]: image for image in restored_photos(arguments.corpus, arguments.photos)}
-    for name, source, model_labelled in (("coco", "data-set", False), ("model-labelled", "model-labelled", True)):
-        found = list(people(arguments.corpus / f"{source}-joints.npz", images, model_labelled))
+    for name in ("coco", "lsp-mpii", "model-labelled"):
+        model_labelled = name == "model-labelled"
+        found = list(people(arguments.corpus, images, model_labelled, on_coco=name == "coco"))
         document = {
             "info": {"smsnet": {"format_version": LABELS_VERSION, "model_labelled": model_labelled}},
-            "categories": [{"id": 1, "name": "person", "keypoints": COCO.names}],
+            "categories": [{"id": 1, "name": "person", "keypoints": FULL.names}],
             "images": [images[photo] for photo in sorted({person["image_id"] for person in found})],
             "annotations": [person | {"id": number, "category_id": 1} for number, person in enumerate(found, 1)],
         }

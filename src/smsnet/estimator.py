@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, overload
 
@@ -14,6 +13,7 @@ from smsnet.core.frames import Frame
 from smsnet.core.geometry import checked_boxes
 from smsnet.core.poses import Poses
 from smsnet.core.skeleton import Skeleton
+from smsnet.core.threads import map_in_order
 from smsnet.media.photos import Photo, read_photo
 from smsnet.models.catalogue import ModelSource
 from smsnet.pipeline import Pipeline, PipelineConfig
@@ -89,10 +89,8 @@ class PoseEstimator:
         if isinstance(photo, list | tuple):
             if boxes is not None and len(boxes) != len(photo):
                 raise InputError(f"There are {len(photo)} photos and {len(boxes)} lists of boxes. Give one a photo.")
-            with ThreadPoolExecutor(self.threads) as pool:
-                return list(
-                    pool.map(partial(self._poses, bgr=bgr), photo, [None] * len(photo) if boxes is None else boxes)
-                )
+            jobs = zip(photo, [None] * len(photo) if boxes is None else boxes, strict=True)
+            return list(map_in_order(lambda job: self._poses(*job, bgr=bgr), jobs, self.threads))
         return self._poses(photo, boxes, bgr=bgr)
 
     def _poses(self, photo: Photo, boxes: Any, *, bgr: bool) -> Poses:

@@ -104,7 +104,7 @@ class ModelSpec:
                 mean=tuple(fields["mean"]),
                 std=tuple(fields["std"]),
                 provenance=dict(fields["provenance"]),
-                blocks=tuple(FIRST_BLOCK_SETTINGS.get(b.get("kind"), {}) | b for b in map(dict, fields["blocks"])),
+                blocks=tuple(FIRST_BLOCK_SETTINGS.get(b.get("kind", ""), {}) | b for b in map(dict, fields["blocks"])),
                 midpoints=tuple(map(tuple, fields.get("midpoints", ()))),
             )
         except InputError as error:

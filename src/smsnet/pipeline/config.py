@@ -49,8 +49,19 @@ class PipelineConfig:
     """A pose that is more like a better one than this is a duplicate."""
     clear_person: float = 0.6
     """Above this confidence, nobody is looked at another way up."""
+    prominent_side: float = 0.3
+    explained_share: float = 0.3
+    """Unless a box of this share of the picture's longer side has less than this share inside clear people."""
+    rotated_zoom: float = 0.7
+    """Three turned looks at this share of the usual side take about as long as one and a half usual ones."""
+    least_rotated_box: float = 0.5
     least_rotated_confidence: float = 0.55
-    """Above the bar for upright people, since three more looks are three more chances to be wrong."""
+    """Both are above the bars for upright people, since three more looks are three more chances to be wrong."""
+    rival_iou: float = 0.4
+    piece_share: float = 0.6
+    """A turned person and another are one if their boxes overlap this much, or an unclear one lies this far inside."""
+    least_rotated_gain: float = 0.05
+    """The confidence by which a turned pose must lead an upright rival."""
 
     def __post_init__(self) -> None:
         check_count("max_people", self.max_people)

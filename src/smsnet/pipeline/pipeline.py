@@ -126,17 +126,18 @@ class Pipeline:
         It runs no network if all is explained. `nms` chooses between what it finds and the upright poses.
         """
         config, people = self.config, upright[self.is_person(upright)].scored()
-        if not rotation_search.is_worth_turning(people, upright.poses.boxes, rgb):
+        if not rotation_search.is_worth_turning(people, upright.poses.boxes, rgb, config):
             return upright[:0]
-        least = max(config.box_threshold, rotation_search.LEAST_TURNED_BOX)
+        least = max(config.box_threshold, config.least_rotated_box)
         detections = detect_turned(self.detector, rgb, least, config.max_people, exact=config.exact)
-        detections = detections[rotation_search.could_be_clearer(detections, people)]
+        detections = detections[rotation_search.could_be_clearer(detections, people, config)]
         found = self.observe(rgb, detections[:, :5], detections[:, 5])
         return found[found.confidence >= config.least_rotated_confidence]
 
     def nms(self, found: Observations) -> list[int]:
         """The rows to keep, one a body, the most confident first."""
-        rows = np.array(rotation_search.clearest(found.poses.boxes, found.confidence, found.angles != 0), int)
+        clearest = rotation_search.clearest(found.poses.boxes, found.confidence, found.angles != 0, self.config)
+        rows = np.array(clearest, int)
         kept = rows[oks_nms(found[rows].scored(), self.config.pose_nms_oks)]
         return kept[: self.config.subjects or self.config.max_people].tolist()
 

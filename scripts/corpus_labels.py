@@ -3,9 +3,9 @@
     python scripts/corpus_labels.py CORPUS PHOTOS
 
 CORPUS holds photos.tsv.gz and the .npz labels, and PHOTOS whichever of its photos were restored. PHOTOS gains
-coco.json, with COCO's own labels; lsp-mpii.json, with those sets'; and model-labelled.json, with the teacher's for every
-photo that is not COCO's. All name the full skeleton. The first two have its model-labelled feet, and the second its head
-top and neck; a joint that nobody tried to label has a weight of 0.
+coco.json, with COCO's own labels; lsp-mpii.json, with those sets'; and model-labelled.json, with the teacher's for
+every photo that is not COCO's. All name the full skeleton. The first two have its model-labelled feet, and the second
+its head top and neck; a joint that nobody tried to label has a weight of 0.
 Photos that are stored squashed, or far larger than they were labelled, get a copy in PHOTOS/resized.
 """
 

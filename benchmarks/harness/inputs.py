@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from smsnet.pipeline import PipelineConfig
-
 MOST_INPUTS = {"person": 100, "photo": 160, "video": 500, "crowd": 200}
+LARGE_PERSON = 110
+"""Pixels. Smaller people may get the smaller crop, which the peers do not have."""
 LEAST_CHANGE = 0.25
 """In levels, on average. A frame that differs less from the last is a repeat, which a tracker would get for nothing."""
 
@@ -49,7 +49,7 @@ def write_inputs(scene: str, sources: list[Path], sample: int | None, path: Path
         chosen = evenly_spaced(list(photos), most)
         if scene == "person":  # only those who get the full-size crop, as the peers' networks do
             people = [a for a in labels["annotations"] if a["num_keypoints"] and not a["iscrowd"]]
-            people = evenly_spaced([a for a in people if max(a["bbox"][2:]) > PipelineConfig.small_person], most)
+            people = evenly_spaced([a for a in people if max(a["bbox"][2:]) > LARGE_PERSON], most)
             chosen = [person["image_id"] for person in people]
             beside += [[x, y, x + w, y + h] for x, y, w, h in (person["bbox"] for person in people)]
         pictures = [read_rgb(photos[image_id]) for image_id in chosen]

@@ -85,6 +85,17 @@ def test_coco_ap(coco_dev, estimator, boxes, least):
     assert evaluate(estimator, coco_dev, boxes, workers=2).metrics["AP"] >= least
 
 
+def test_heels_and_big_toes_are_within_a_twentieth_of_the_box(shared, coco_dev):
+    estimator, photos, right = PoseEstimator(skeleton="full"), {photo.id: photo for photo in coco_dev.photos}, []
+    for person in json.loads((shared / "data/feet.json").read_bytes()):
+        if person["image_id"] in photos:
+            x, y, width, height = person["bbox"]
+            found = estimator(photos[person["image_id"]].read(), [[x, y, x + width, y + height]]).keypoints[0, 17:21]
+            feet = np.array(person["feet"])[[2, 5, 0, 3]]
+            right += list((np.hypot(*(found - feet[:, :2]).T) <= max(width, height) / 20)[feet[:, 2] > 0])
+    assert len(right) > 250 and np.mean(right) >= 0.7
+
+
 def test_each_size_places_joints_better_than_the_one_below(coco_dev):
     some = coco_dev.with_photos(coco_dev.photos[:100])
     oks = [evaluate(PoseEstimator(size, 1), some, workers=2).metrics["OKS"] for size in ("tiny", "small", "large")]
@@ -94,4 +105,4 @@ def test_each_size_places_joints_better_than_the_one_below(coco_dev):
 def test_the_mpii_model_scores_all_sixteen_joints(shared):
     evaluation = evaluate(PoseEstimator("mpii"), read_for_evaluation(shared / "data/mpii", None))
     assert len(evaluation.by_joint) == 16
-    assert evaluation.metrics["PCKh@0.5"] >= 83
+    assert evaluation.metrics["PCKh@0.5"] >= 85

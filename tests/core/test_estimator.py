@@ -7,6 +7,7 @@ import pytest
 
 from smsnet import InputError, PoseEstimator
 from smsnet.core.poses import KEYPOINT_THRESHOLD
+from smsnet.models.catalogue import open_model
 from smsnet.pipeline.detection import is_weak_box
 
 BOX = [20, 15, 365, 510]
@@ -79,10 +80,9 @@ def test_a_known_number_of_subjects_is_kept_however_doubtful_and_no_more(astrona
     assert len(PoseEstimator("tiny", subjects=2, threshold=0.99)(pair)) == 2
 
 
-def test_every_skeleton_comes_from_the_same_heads(astronaut):
-    coco, full, mpii = (
-        PoseEstimator("tiny", skeleton=name, exact=True)(astronaut) for name in ("coco", "full", "mpii")
-    )
+def test_every_skeleton_of_a_model_comes_from_the_same_heads(astronaut):
+    model = open_model("tiny", skeleton="full")
+    coco, full, mpii = (PoseEstimator(model, skeleton=name, exact=True)(astronaut) for name in ("coco", "full", "mpii"))
     assert full.skeleton.names[17:] == ("left_heel", "right_heel", "left_big_toe", "right_big_toe", "head_top", "neck")
     np.testing.assert_allclose(full.keypoints[:, :17], coco.keypoints, atol=0.01)
     np.testing.assert_allclose(full.confidence, coco.confidence, atol=1e-4)
@@ -112,11 +112,12 @@ def test_an_estimator_works_in_a_pool_of_processes(astronaut):
 
 @pytest.mark.parametrize("flip", [False, True])
 def test_backends_agree(astronaut, flip):
-    fused, torch = (
-        PoseEstimator("tiny", backend=backend, exact=True, flip=flip)(astronaut) for backend in ("fused", "torch")
-    )
-    for field, tolerance in (("keypoints", 0.01), ("scores", 1e-3), ("boxes", 0.01), ("confidence", 1e-3)):
-        np.testing.assert_allclose(getattr(fused, field), getattr(torch, field), atol=tolerance)
+    fused, torch = (PoseEstimator("tiny", backend=backend, exact=True, flip=flip) for backend in ("fused", "torch"))
+    np.testing.assert_allclose(fused(astronaut).boxes, torch(astronaut).boxes, atol=0.01)
+    # One box for both: a crop's pixels are rounded to bytes, so the least shift of its box changes the input.
+    first, second = fused(astronaut, [BOX]), torch(astronaut, [BOX])
+    for field, tolerance in (("keypoints", 0.01), ("scores", 1e-3), ("confidence", 1e-3)):
+        np.testing.assert_allclose(getattr(first, field), getattr(second, field), atol=tolerance)
 
 
 def test_the_flip_test_treats_a_photo_and_its_mirror_image_alike(astronaut):

@@ -137,7 +137,7 @@ def test_a_damaged_source_is_named_on_every_run(predict, clip):
 
 def test_a_changed_photo_or_model_is_done_again(predict):
     Image.new("RGB", (24, 16)).save("a.png")
-    shutil.copy(SHIPPED / "pose.safetensors", "own.safetensors")
+    shutil.copy(SHIPPED / "coco.safetensors", "own.safetensors")
     command = ["a.png", "--model", "own.safetensors"]
     assert ["done before" in predict(*command)[1] for _ in range(2)] == [False, True]
     for changed in ("a.png", "own.safetensors", OUT / "a.pose.jpg"):

@@ -13,7 +13,7 @@ from smsnet.evaluation.scoring import Evaluation, Figures
 SCORE_EDGES = np.linspace(0, 1, 11)
 OKS_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 SIZE_EDGES = (0, 110, 220, None)
-"""Pixels. Under 110, a person has no more detail than a small crop holds; past 220, more than a large one."""
+"""Pixels. Under 110, a small crop has more pixels than the person; past 220, a large one has fewer."""
 FOOT_DISTANCE = 0.05
 _FOOT_GROUPS = {"heels": {"heel"}, "big_toes": {"bigtoe"}, "both": {"heel", "bigtoe"}, "ankles": {"ankle"}}
 

@@ -15,6 +15,7 @@ ModelSource = str | os.PathLike[str] | ModelFile
 
 SHIPPED = Path(__file__).parent / "weights"
 STACKS_BY_SIZE = {"tiny": 1, "small": 2, "large": 4, "huge": 8}
+SMALL_CROP = "192x128"
 OTHER_SHIPPED = ("mpii", "detector")
 SKELETONS = {"coco": COCO, "full": FULL, "mpii": MPII}
 _MADE_FROM = {
@@ -36,9 +37,8 @@ def open_model(model: ModelSource, kind: str | None = None, skeleton: str | None
     elif not isinstance(model, str | os.PathLike):
         raise InputError(f"A model is a size or a path, not {type(model).__name__}.")
     elif isinstance(model, str) and model in (*STACKS_BY_SIZE, "mpii"):
-        stacks = STACKS_BY_SIZE.get(model, STACKS_BY_SIZE["large"])
-        found = replace(ModelFile.read(SHIPPED / "pose.safetensors", stacks), name=model)
         skeleton = skeleton or ("mpii" if model == "mpii" else "coco")
+        found = _shipped(model, named_skeleton(skeleton))
     elif model == "detector":
         found = replace(ModelFile.read(SHIPPED / "detector.safetensors"), name="detector")
     elif Path(model).is_file():
@@ -53,6 +53,16 @@ def open_model(model: ModelSource, kind: str | None = None, skeleton: str | None
     if kind not in (None, found.spec.kind):
         raise InputError(f"{found.name} is a {found.spec.kind} model, but a {kind} model is needed here.")
     return found if skeleton is None else _with_skeleton(found, named_skeleton(skeleton))
+
+
+def _shipped(name: str, skeleton: Skeleton) -> ModelFile:
+    """COCO's joints keep weights of their own, since tuning the trunk for the feet costs them 0.3 AP."""
+    stacks = STACKS_BY_SIZE.get(name, STACKS_BY_SIZE["large"])
+    main, small = (
+        _with_skeleton(ModelFile.read(SHIPPED / f"{file}.safetensors", stacks), skeleton)
+        for file in ("coco" if skeleton == COCO else "full", SMALL_CROP)
+    )
+    return replace(main, name=name, parts={SMALL_CROP: small})
 
 
 def named_skeleton(name: str) -> Skeleton:

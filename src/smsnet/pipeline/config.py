@@ -22,12 +22,12 @@ class PipelineConfig:
 
     fast_zoom: float = 0.77
     """The detector's input under `fast`, as a share of the usual side."""
-    closest_look: float = 1 / 4
+    closest_look: float = 0.3
     least_zoom: float = 1.5
-    most_zoom: float = 2.3
+    most_zoom: float = 3
     """A large picture is seen again at up to this scale and zoom, unless that is hardly closer than the first look."""
-    needs_closer_look: float = 64
-    """Pixels of the first look. The second is trusted only for people smaller than this."""
+    largest_in_closer_look: float = 192
+    """Pixels of that look. The detector splits people who are larger than those it was trained on."""
     box_nms_iou: float = 0.6
     """Boxes that overlap by more than this vote for one."""
     weak_box_margin: float = 0.1
@@ -37,8 +37,8 @@ class PipelineConfig:
     least_box_of_subject: float = 0.05
     spare_boxes: int = 2
     """With `subjects`, this many more boxes get a crop, so that the poses can choose among them."""
-    small_person: float = 110
-    """Pixels. A box with no longer side takes the model's smallest crop."""
+    small_person: float = 64
+    """Pixels. A box with no longer side takes the model's smallest crop. That costs under 0.1 AP, and 110 costs 0.5."""
     small_crop_margin: float = 1.1
     """A small crop spends fewer of its pixels around the box: 1.9 AP better than the usual 1.25."""
     certain_box: float = 0.7

@@ -30,7 +30,7 @@ def detect_people(
     closer_scale = min(rules.closest_look, rules.most_zoom * scale, LONGEST_INPUT_SIDE / max(rgb.shape))
     if closer_scale >= rules.least_zoom * scale and not fast:
         closer = cell_boxes(detector, rgb, closer_scale, threshold, exact=exact)
-        cells = np.vstack([cells, closer[box_sides(closer) * scale < rules.needs_closer_look]])
+        cells = np.vstack([cells, closer[box_sides(closer) * closer_scale < rules.largest_in_closer_look]])
     rows = nms_with_box_voting(cells, rules.box_nms_iou, most)
     return rows if exact else rows[~is_weak_box(rows, threshold)]
 

@@ -9,7 +9,7 @@ export async function detectPeople(detector, picture, rules) {
   const cells = await cellBoxes(detector, picture, scale, rules);
   const closerScale = Math.min(rules.closestLook, rules.mostZoom * scale, rules.longestInputSide / Math.max(...sides));
   const closer = closerScale >= rules.leastZoom * scale ? await cellBoxes(detector, picture, closerScale, rules) : [];
-  const small = closer.filter(({ box }) => longerSide(box) * scale < rules.needsCloserLook);
+  const small = closer.filter(({ box }) => longerSide(box) * closerScale < rules.largestInCloserLook);
   return nmsWithBoxVoting([...cells, ...small], rules);
 }
 

@@ -47,7 +47,8 @@ def test_a_time_budget_ends_the_run(plan_for, tmp_path):
 def test_heads_carry_over_by_name_and_a_frozen_trunk_stays(plan_for, make_dots, tmp_path):
     sources = Sources([make_dots("mixed", names=("LWrist", "wrist.R", "snout"))])
     train(plan_for(start_from="tiny", sources=sources, steps=0, head_crops=16), tmp_path / "fitted", CPU)
-    tiny, fitted, head = open_model("tiny").weights, weights(tmp_path / "fitted"), "stacks.0.heatmaps.weight"
+    tiny = open_model("tiny", skeleton="full").weights
+    fitted, head = weights(tmp_path / "fitted"), "stacks.0.heatmaps.weight"
     np.testing.assert_array_equal(fitted[head][:2], tiny[head][[9, 10]])
     assert np.abs(fitted[head][2]).mean() > 0.01
     train(plan_for(start_from="tiny", sources=sources, freeze="trunk", head_crops=0), tmp_path / "frozen", CPU)

@@ -35,6 +35,8 @@ _LONGEST_BONE = 1.6
 _LEAST_OF_OWN_SCORE = 0.67
 """Of a joint's median score in the clip, which for a knee is about 0.95. On COCO's training photos, a third of the
 angles that score under 0.6 are over 20 degrees off, against 2% of those over 0.9. Toes score less even when right."""
+_LEAST_BESIDE_A_GAP = 0.8
+"""Likewise. The whole gap is filled from such a frame, and a knee that is about to be hidden jumps to its twin."""
 _LEAST_USUAL_SCORE = 0.45
 """A joint that scores less for most of half a second is hidden, and the frames above the threshold are guesses."""
 
@@ -59,8 +61,9 @@ def clean(raw: Body, scores: np.ndarray, box_sizes: np.ndarray, cutoff: float) -
     order[rows] = side_order(times[rows], raw.points[rows], scores[rows], sizes[rows], skeleton)
     points, scores = np.take_along_axis(raw.points, order, 1), np.take_along_axis(scores, order, 1)
     usual = np.column_stack([running_median(times, np.where(rows, each, np.nan), 0.5) for each in scores.T])
-    least = np.maximum(KEYPOINT_THRESHOLD, _LEAST_OF_OWN_SCORE * np.median(scores[rows], axis=0))
-    sure = (scores >= least) & (usual >= _LEAST_USUAL_SCORE)
+    own = np.median(scores[rows], axis=0)
+    sure = (scores >= np.maximum(KEYPOINT_THRESHOLD, _LEAST_OF_OWN_SCORE * own)) & (usual >= _LEAST_USUAL_SCORE)
+    sure &= ndimage.minimum_filter1d(sure, 3, axis=0) | (scores >= _LEAST_BESIDE_A_GAP * own)
     good = sure & ~_overstretched(np.where(sure, points, NOWHERE), sizes, skeleton)
     result, ankles = np.full(points.shape, NOWHERE), _ankles(skeleton)
     for joint in sorted(range(len(skeleton)), key=ankles.__contains__):

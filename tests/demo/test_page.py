@@ -142,7 +142,8 @@ def test_a_small_person_gets_the_small_crop_and_the_skeleton_asked_for(visit, se
     demo = visit(serve(build_site(str(tmp_path / "tiny.safetensors"), skeleton="mpii")))
     fetched = []
     demo.page.context.on("request", lambda request: fetched.append(request.url))
-    photo = np.asarray(Image.fromarray(astronaut).resize((64, 64)))
+    small = np.asarray(Image.fromarray(astronaut).resize((60, 60)))
+    photo = np.pad(small, ((90, 0), (90, 90), (0, 0)), constant_values=120)
     demo.choose("far.png", encoded(photo))
     assert demo.summary() == "far.png: 1 person"
     record = demo.download()

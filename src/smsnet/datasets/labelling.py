@@ -14,14 +14,13 @@ from smsnet.datasets.model_labels import PhotoLabels, is_as_written, photo_label
 from smsnet.estimator import PoseEstimator
 from smsnet.formats.claims import Claim, claim, fingerprint
 from smsnet.media.photos import read_photo
-from smsnet.models.catalogue import SHIPPED
+from smsnet.models.catalogue import weight_paths
 
 
 @contextmanager
 def labelling(out: Path, options: dict[str, Any]) -> Iterator["Labelling"]:
     """Claims `out` before any work. `options` are those of `PoseEstimator`."""
-    models = [Path(name) for key in ("model", "detector") if (name := options.get(key))]
-    settings = fingerprint(options, SHIPPED, *filter(Path.is_file, models))
+    settings = fingerprint(options, *weight_paths(options))
     # The finished file is an input of the next run, which labels only what is new.
     job = fingerprint(settings, out)
     with claim(out.parent, [out.name], "labels", job=job, resumable=True, ours=is_as_written) as held:

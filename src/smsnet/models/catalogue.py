@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -63,6 +64,12 @@ def _shipped(name: str, skeleton: Skeleton) -> ModelFile:
         for file in ("coco" if skeleton == COCO else "full", SMALL_CROP)
     )
     return replace(main, name=name, parts={SMALL_CROP: small})
+
+
+def weight_paths(options: dict[str, Any]) -> list[Path]:
+    """Where an estimator with these arguments may take weights from: the shipped folder, and any files they name."""
+    named = (Path(name) for key in ("model", "detector") if (name := options.get(key)))
+    return [SHIPPED, *filter(Path.is_file, named)]
 
 
 def named_skeleton(name: str) -> Skeleton:

@@ -53,10 +53,8 @@ def is_weak_box(rows: np.ndarray, threshold: float) -> np.ndarray:
 
 def detect_turned(detector: Backend, rgb: np.ndarray, threshold: float, most: int, *, exact: bool) -> np.ndarray:
     """As `detect_people`, in the picture turned each other way up. A last column is the person's clockwise turn."""
-    small, found = (
-        _scaled(rgb, detector_scale(detector.spec.input_size, rgb.shape[:2], PipelineConfig.rotated_zoom), exact),
-        [],
-    )
+    scale = detector_scale(detector.spec.input_size, rgb.shape[:2], PipelineConfig.rotated_zoom)
+    small, found = _scaled(rgb, scale, exact), []
     for quarters in (1, 2, 3):
         turned = np.rot90(small, quarters)
         cells, (height, width) = _run(detector, turned, threshold), turned.shape[:2]

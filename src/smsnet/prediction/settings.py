@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from smsnet.core.geometry import box_areas
 from smsnet.core.poses import Poses
 from smsnet.formats.claims import fingerprint
-from smsnet.models.catalogue import SHIPPED
+from smsnet.models.catalogue import weight_paths
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,7 @@ class Settings:
     @cached_property
     def job(self) -> str:
         """Differs after a change of options, of a model file, or of the installed weights, and so after an upgrade."""
-        models = [Path(name) for key in ("model", "detector") if (name := self.estimator.get(key))]
-        return fingerprint(self, SHIPPED, *(path for path in models if path.is_file()))
+        return fingerprint(self, *weight_paths(self.estimator))
 
     def for_photos(self) -> "Settings":
         return replace(self, smooth=True, start=None, end=None, fps=None, stride=1)

@@ -1,7 +1,6 @@
 """The stream of training samples. Sample n depends only on the seed and n, so a run resumes without replaying."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import cv2
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from smsnet.core.errors import InputError
 from smsnet.core.geometry import Size, crop_transforms
+from smsnet.core.threads import map_in_order
 from smsnet.training.augment import Sample, ShrunkPhoto, detector_sample, milder, pose_sample
 from smsnet.training.mixture import Mixture
 from smsnet.training.recipes import Recipe
@@ -54,8 +54,7 @@ class SampleStream:
         """Decode a small data set's photos, so that a broken one stops the run before it starts."""
         used = np.unique(self._subjects[:, 0]).tolist() + ([] if self._skeleton else self._of_nobody)
         if len(used) <= CHECKED_PHOTOS:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(lambda index: self._picture(index)[1], used))
+            list(map_in_order(lambda index: self._picture(index)[1], used, threads))
 
     def batch(self, request: Request, spread: Callable = map) -> Batch:
         samples = spread(lambda number: self._sample(number, request.mild), request.numbers)
